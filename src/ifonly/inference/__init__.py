@@ -1,0 +1,1 @@
+"""Ways to get draws, and how healthy they are."""

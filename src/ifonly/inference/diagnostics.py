@@ -1,0 +1,82 @@
+"""How good a model is on held-out rows, and whether its chains agree."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from blackjax.diagnostics import effective_sample_size, potential_scale_reduction
+from scipy.special import softmax
+
+_WORST_RHAT = 1.1
+_WORST_DIVERGENT_SHARE = 0.02
+_MOST_PROBES = 256
+
+
+def class_quality(logits: np.ndarray, classes: np.ndarray, shares: np.ndarray) -> dict[str, Any]:
+    """Beside a guess that knows only each class's share of the training rows."""
+    probabilities = softmax(logits.astype(float), axis=-1).mean(axis=0)
+    losses = -np.log(probabilities[np.arange(len(classes)), classes].clip(1e-15))
+    guessing_losses = -np.log(shares[classes])
+    return {
+        "rows": len(classes),
+        "accuracy": float((probabilities.argmax(axis=1) == classes).mean()),
+        "log_loss": float(losses.mean()),
+        "guessing_accuracy": float((classes == shares.argmax()).mean()),
+        "guessing_log_loss": float(guessing_losses.mean()),
+        "beats_guessing": _clearly_positive(guessing_losses - losses),
+    }
+
+
+def number_quality(means: np.ndarray, values: np.ndarray, scale: np.ndarray) -> dict[str, Any]:
+    """Beside a guess of the mean, which is 0 since `means` and `values` are standardised."""
+    errors, guessing_errors = (means.mean(axis=0) - values) ** 2, values.astype(float) ** 2
+    return {
+        "rows": len(values),
+        "rmse": (np.sqrt(errors.mean(axis=0)) * scale).tolist(),
+        "guessing_rmse": (np.sqrt(guessing_errors.mean(axis=0)) * scale).tolist(),
+        "beats_guessing": all(map(_clearly_positive, (guessing_errors - errors).T)),
+    }
+
+
+def _clearly_positive(gains: np.ndarray) -> bool:
+    return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
+
+
+def chain_health(outputs: np.ndarray) -> dict[str, float]:
+    """Split R-hat and effective sample size of outputs shaped (draws per chain, chains, ...).
+
+    Taken on outputs at real rows: weights are not identifiable, and probabilities saturate.
+    Percentiles stand in for the worst, which among hundreds of probes is mostly noise.
+    """
+    half = len(outputs) // 2
+    probes = outputs.reshape(*outputs.shape[:2], -1)[..., :_MOST_PROBES]
+    rhat, ess = _rhat_and_ess(np.concatenate([probes[:half], probes[-half:]], axis=1))
+    return {"rhat": float(np.percentile(rhat, 90)), "ess": float(np.percentile(ess, 10))}
+
+
+@jax.jit
+def _rhat_and_ess(probes: jax.Array) -> tuple[jax.Array, jax.Array]:
+    axes = {"chain_axis": 1, "sample_axis": 0}
+    return potential_scale_reduction(probes, **axes), effective_sample_size(probes, **axes)
+
+
+def concerns(held_out: dict[str, Any], sampler: dict[str, Any]) -> list[str]:
+    found = []
+    if not held_out["beats_guessing"]:
+        found.append(
+            f"On {held_out['rows']} held-out rows the model is no better than guessing, so its "
+            "advice means little; add rows, or columns that bear on the outcome."
+        )
+    # Even independent draws give an R-hat above 1 when the chains are short.
+    by_chance = 2 * sampler["chains"] / sampler["draws"]
+    if not sampler["rhat"] <= _WORST_RHAT + by_chance:
+        found.append(
+            f"The sampler's chains disagree (R-hat {sampler['rhat']:.2f}), so confidences are "
+            "rough; fit with more draws."
+        )
+    if sampler["divergent_share"] > _WORST_DIVERGENT_SHARE:
+        found.append(
+            f"{sampler['divergent_share']:.0%} of the sampler's steps diverged, so confidences are "
+            "rough; look for extreme values in the table, or choose another inference."
+        )
+    return found

@@ -1,0 +1,62 @@
+"""Microcanonical Langevin Monte Carlo, with its step tuned by the energy error."""
+
+from functools import partial
+from math import sqrt
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+from blackjax.mcmc import mclmc
+
+from ifonly.inference.chains import LogDensity
+from ifonly.inference.posterior import Observations
+
+# The variance of the energy error per step that the tuning aims at. It is not taken per
+# parameter: the error gathers in the few directions that the data constrains, and those
+# are the ones that predictions depend on.
+_ENERGY_VARIANCE = 0.03
+_ENERGY_VARIANCE_PER_PARAMETER = 1e-4
+_TUNING_RATE = 0.02
+
+
+class MicrocanonicalChain:
+    warm_up_steps: ClassVar[int] = 150
+    steps_per_draw: ClassVar[int] = 11
+
+    def __init__(self, log_density: LogDensity, position: np.ndarray) -> None:
+        self._log_density = log_density
+        self.position: Any = position
+        self._radius = sqrt(len(position))
+        self._aim = min(_ENERGY_VARIANCE, _ENERGY_VARIANCE_PER_PARAMETER * len(position))
+        self._tuned = 0
+        self.step_size = self._radius / 50
+
+    def observe(self, data: Observations, key: Any) -> None:
+        self._data = data
+        self._state = _start(self._log_density, self.position, data, key)
+
+    def step(self, key: Any, *, tune: bool) -> bool:
+        self._state, info = _step(
+            self._log_density, self._state, self._data, key, self._radius, self.step_size
+        )
+        self.position = self._state.position
+        excess = float(info.energy_change) ** 2 / self._aim if info.nonans else np.inf
+        if tune:
+            # Robbins-Monro on the log step: at rest where the error's variance meets the aim.
+            self._tuned += 1
+            rate = max(_TUNING_RATE, 1 / (10 + self._tuned / 4))
+            factor = np.exp(rate * (1 - min(excess, 6.0)))
+            self.step_size = float(min(self.step_size * factor, self._radius / 4))
+        return bool(excess > 1e4)
+
+
+@partial(jax.jit, static_argnums=0)
+def _start(log_density: LogDensity, position: Any, data: Observations, key: Any) -> Any:
+    return mclmc.init(position, lambda at: log_density(at, data), key)
+
+
+@partial(jax.jit, static_argnums=0)
+def _step(
+    log_density: LogDensity, state: Any, data: Observations, key: Any, length: float, size: float
+) -> Any:
+    return mclmc.build_kernel()(key, state, lambda at: log_density(at, data), 1.0, length, size)

@@ -1,0 +1,1 @@
+"""Networks, and the stack of draws that every model is."""

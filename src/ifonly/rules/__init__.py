@@ -1,0 +1,1 @@
+"""What may change: as data, as bounds per case, and as a check on finished rows."""

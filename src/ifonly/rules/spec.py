@@ -1,0 +1,146 @@
+"""Rules as data, checked for everything that can be wrong without knowing the table."""
+
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from ifonly.disk import existing_file
+from ifonly.errors import InputError, is_finite_number, require_choice, require_whole, suggestion
+from ifonly.tables.cells import Label, plain
+
+_KEYS = ("fixed", "vary", "max_columns", "columns")
+
+
+@dataclass(frozen=True)
+class ColumnRule:
+    min: float | None = None
+    max: float | None = None
+    max_change: float | str | None = None
+    direction: str | None = None
+    order: tuple[Label, ...] | None = None
+    allowed: tuple[Label, ...] | None = None
+    step: float | None = None
+    cost: float = 1.0
+
+    def largest_change(self, own_value: Any) -> Any:
+        if isinstance(self.max_change, str):
+            return abs(own_value) * _percentage(self.max_change) / 100
+        return float("inf") if self.max_change is None else self.max_change
+
+
+class Rules:
+    """What an answer may change. The keywords are the keys of a rules file.
+
+    Args:
+        fixed: Columns that never change.
+        vary: The only columns that may change.
+        max_columns: How many columns one answer may change.
+        columns: For each column's name, a dict with any of `min`, `max`, `max_change`,
+            `direction`, `order`, `allowed`, `step` and `cost`.
+    """
+
+    def __init__(
+        self,
+        *,
+        fixed: Iterable[str | int] | None = None,
+        vary: Iterable[str | int] | None = None,
+        max_columns: int | None = None,
+        columns: Mapping[Any, Mapping[str, Any]] | None = None,
+        **unknown: Any,
+    ) -> None:
+        for key in unknown:
+            raise InputError(f"The rules have no key {key!r}; {suggestion(key, _KEYS)}")
+        if not isinstance(columns, Mapping | None):
+            raise InputError("columns must give each column its rules, as in [columns.age].")
+        self._fixed = column_names("fixed", fixed)
+        self._vary = None if vary is None else column_names("vary", vary)
+        self._max_columns = max_columns
+        if max_columns is not None:
+            self._max_columns = require_whole("max_columns", max_columns, 1)
+        self._columns = {str(name): _parse(name, rule) for name, rule in (columns or {}).items()}
+
+    def __repr__(self) -> str:
+        columns = {
+            name: {key: value for key, value in vars(rule).items() if value != _DEFAULTS[key]}
+            for name, rule in self._columns.items()
+        }
+        return (
+            f"Rules(fixed={self._fixed}, vary={self._vary}, "
+            f"max_columns={self._max_columns}, columns={columns})"
+        )
+
+
+_DEFAULTS = {field.name: field.default for field in fields(ColumnRule)}
+
+
+def as_rules(rules: Any) -> Rules:
+    if isinstance(rules, Rules):
+        return rules
+    if isinstance(rules, Mapping | None):
+        return Rules(**{str(key): value for key, value in (rules or {}).items()})
+    if not isinstance(rules, str | os.PathLike):
+        raise InputError(f"rules must be a Rules, a dict or a path, not a {type(rules).__name__}.")
+    file = existing_file(rules)
+    try:
+        return Rules(**tomllib.loads(file.read_text(encoding="utf-8-sig")))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{rules} is not UTF-8 text; save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{rules} is not valid TOML: {error}.") from error
+    except InputError as error:
+        raise InputError(f"{rules}: {error}") from error
+
+
+def column_names(key: str, names: Any) -> tuple[str, ...]:
+    if names is None:
+        return ()
+    return tuple(map(str, _labels(key, [names] if isinstance(names, str | int) else names)))
+
+
+def _labels(key: str, values: Any) -> tuple[Label, ...]:
+    if isinstance(values, Iterable) and not isinstance(values, str | Mapping):
+        labels = tuple(plain(value) for value in values)
+        if all(isinstance(label, Label) for label in labels):
+            return labels
+    raise InputError(f"{key} must be a list of names or values, not {values!r}.")
+
+
+def _percentage(text: str) -> float:
+    """The number in "25%", or NaN."""
+    try:
+        return float(text.strip()[:-1]) if text.strip().endswith("%") else float("nan")
+    except ValueError:
+        return float("nan")
+
+
+def _parse(name: object, given: Any) -> ColumnRule:
+    if not isinstance(given, Mapping):
+        raise InputError(
+            f"The rule for {name!r} must have keys such as min and max, and cannot be {given!r}."
+        )
+    values = {key: plain(value) for key, value in given.items() if value is not None}
+    for key, value in values.items():
+        where = f"{key} of {name!r}"
+        if key not in _DEFAULTS:
+            advice = suggestion(key, _DEFAULTS)
+            raise InputError(f"The rule for {name!r} has no key {key!r}; {advice}")
+        if key == "direction":
+            require_choice(where, value, ("up", "down"))
+        elif key in ("order", "allowed"):
+            values[key] = _labels(where, value)
+            if not values[key]:
+                raise InputError(f"{where} is empty; list values, or put the column in fixed.")
+        elif key == "max_change":
+            amount = _percentage(value) if isinstance(value, str) else value
+            if not is_finite_number(amount) or amount < 0:
+                raise InputError(f'{where} must be 0 or more, as in 5 or "25%", not {value!r}.')
+        elif not is_finite_number(value):
+            raise InputError(f"{where} must be a finite number, not {value!r}.")
+        elif key in ("step", "cost") and value <= 0:
+            raise InputError(f"{where} must be above 0, not {value!r}.")
+    rule = ColumnRule(**values)
+    if rule.min is not None and rule.max is not None and rule.min > rule.max:
+        raise InputError(f"min of {name!r} ({rule.min}) is above its max ({rule.max}); swap them.")
+    return rule

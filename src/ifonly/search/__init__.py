@@ -1,0 +1,1 @@
+"""Searches propose answers. They work on arrays and know no column names."""

@@ -1,0 +1,32 @@
+"""Random legal points to start a search from."""
+
+import numpy as np
+
+from ifonly.rules.space import Space
+
+
+def random_points(space: Space, per_case: int, seed: int) -> np.ndarray:
+    """`space` holds each case `per_case` times in a row.
+
+    Every case gets the same random numbers, so none depends on the others in its batch.
+    """
+    random, columns = np.random.default_rng(seed), space.origin.shape[1]
+
+    def uniform(width: int) -> np.ndarray:
+        return np.tile(random.random((per_case, width)), (len(space) // per_case, 1))
+
+    points = space.origin.copy()
+    # Past the ends too, so that the bounds themselves are often tried.
+    along = (1.2 * uniform(len(space.sliders)) - 0.1).clip(0, 1)
+    slid = space.snapped(space.lower + along * (space.upper - space.lower))
+    points[:, space.sliders] = np.where(space.lower <= space.upper, slid, points[:, space.sliders])
+    luck = np.where(np.isfinite(space.option_cost), uniform(len(space.option_code)), -1)
+    for column in np.unique(space.option_column):
+        options = np.flatnonzero(space.option_column == column)
+        drawn = space.option_code[options[luck[:, options].argmax(axis=1)]]
+        points[:, column] = np.where(luck[:, options].max(axis=1) >= 0, drawn, points[:, column])
+
+    movable = points != space.origin
+    count = np.ceil(uniform(1) * np.minimum(space.max_columns, movable.sum(axis=1, keepdims=True)))
+    place = np.where(movable, uniform(columns), 2).argsort(axis=1).argsort(axis=1)
+    return np.where(place < count, points, space.origin)

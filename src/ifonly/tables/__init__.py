@@ -1,0 +1,1 @@
+"""Files and frames to schema to vectors, and back. No JAX."""

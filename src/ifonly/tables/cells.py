@@ -1,0 +1,99 @@
+"""Single columns of cells as numbers or labels, and cells as text."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api import types
+
+Label = str | int | float | bool
+
+# "None" is absent on purpose: it is a real category in many tables.
+MISSING_SPELLINGS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
+NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)"
+ZERO_PADDED = r"0[0-9]+"
+
+
+def plain(value: Any) -> Any:
+    """A NumPy or decimal scalar as the Python value that it is written as."""
+    if isinstance(value, np.floating | Decimal):
+        return float(str(value))
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def spell(value: Any) -> str:
+    """A cell as a person writes it: 3 and not 3.0."""
+    value = plain(value)
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
+        return str(int(value))
+    return str(value)
+
+
+def holds_numbers(cells: pd.Series) -> bool:
+    return types.is_numeric_dtype(cells) and not types.is_bool_dtype(cells)
+
+
+def read_numbers(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Values as float64, NaN where missing or unreadable, and which are unreadable."""
+    if holds_numbers(cells) and cells.dtype.kind in "iuf":
+        values = cells.to_numpy(dtype=float, na_value=np.nan)
+        if cells.dtype.kind == "f" and cells.dtype.itemsize == 4:
+            # By way of text, so that float32's 0.3 is 0.3 and meets a rule's `max = 0.3`.
+            values = pa.array(values.astype(np.float32)).cast("string").cast("double").to_numpy()
+        unreadable = np.isinf(values)
+    else:
+        text = cells.astype(object).map(str, na_action="ignore").astype("string").str.strip()
+        numeric = text.str.fullmatch(NUMBER).fillna(False).to_numpy(bool)
+        values = np.full(len(cells), np.nan)
+        values[numeric] = text[numeric].to_numpy(object).astype(float)
+        missing = (text.isna() | text.str.lower().isin(MISSING_SPELLINGS)).to_numpy(bool)
+        unreadable = ~missing & ~np.isfinite(values)
+    return np.where(unreadable, np.nan, values), unreadable
+
+
+def distinct_labels(cells: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Each cell's position among the distinct values (-1 where missing), and those values."""
+    positions, values = pd.factorize(cells)
+    labels = [plain(value) for value in values.to_numpy()]
+    absent = [index for index, label in enumerate(labels) if pd.isna(label) is True]
+    if absent:
+        kept = np.delete(np.arange(len(labels)), absent)
+        positions = np.where(np.isin(positions, kept), np.searchsorted(kept, positions), -1)
+        labels = [labels[index] for index in kept]
+    return positions, labels
+
+
+def loosely(name: object) -> str:
+    """A name or label without its letter case and spacing."""
+    return " ".join(spell(name).split()).casefold()
+
+
+class LabelIndex:
+    """Finds a label however it is typed: 1, 1.0 and "1" are the same, but "007" is not 7."""
+
+    def __init__(self, labels: Sequence[Label]) -> None:
+        self._exact = {spell(label): position for position, label in enumerate(labels)}
+        self._loose: dict[str, int | None] = {}
+        for position, label in enumerate(labels):
+            spellings = [loosely(label)]
+            if isinstance(label, bool):
+                spellings.append(str(int(label)))
+            elif not isinstance(label, str) and float(label).is_integer():
+                spellings.append(f"{int(label)}.0")
+            for spelling in spellings:
+                self._loose[spelling] = None if spelling in self._loose else position
+
+    def find(self, value: object) -> int | None:
+        return self._exact.get(spell(value), self._loose.get(loosely(value)))
+
+
+def read_labels(cells: pd.Series, labels: Sequence[Label]) -> tuple[np.ndarray, np.ndarray]:
+    """Positions in `labels` as float64, NaN where missing or unknown, and which are unknown."""
+    positions, values = distinct_labels(cells)
+    index = LabelIndex(labels)
+    codes = np.array([*(index.find(value) for value in values), None], dtype=float)
+    present = np.array([*(loosely(value) not in MISSING_SPELLINGS for value in values), False])
+    return codes[positions], (np.isnan(codes) & present)[positions]

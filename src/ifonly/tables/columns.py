@@ -1,0 +1,76 @@
+"""The two kinds of column. A cell's *code* is its number, or its category's position."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ifonly.errors import suggestion
+from ifonly.tables.cells import Label, plain, read_labels, read_numbers
+
+# Far enough for any real value, and near enough that no network overflows float32.
+_FARTHEST = 1e12
+
+
+@dataclass(frozen=True)
+class NumberColumn:
+    name: str
+    decimals: int
+    minimum: float
+    maximum: float
+    span: float  # the unit of cost
+    centre: float
+    scale: float
+    has_missing: bool
+
+    @property
+    def width(self) -> int:
+        return 1 + self.has_missing
+
+    def read(self, cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+        return read_numbers(cells)
+
+    def encode(self, codes: np.ndarray, out: np.ndarray) -> None:
+        missing = np.isnan(codes)
+        standard = ((codes - self.centre) / self.scale).clip(-_FARTHEST, _FARTHEST)
+        out[:, 0] = np.where(missing, 0.0, standard)
+        if self.has_missing:
+            out[:, 1] = missing
+
+    def value(self, code: float) -> Label:
+        whole = self.decimals == 0 and code.is_integer() and abs(code) < 2**63
+        return int(code) if whole else float(code)
+
+    def complaint(self, cell: object) -> str:
+        return f"{self.name} holds {plain(cell)!r}, which is not a finite number."
+
+
+@dataclass(frozen=True)
+class CategoryColumn:
+    name: str
+    levels: tuple[Label, ...]
+    shares: tuple[float, ...]  # of the training rows; 0 for a level that was only declared
+    ordered: bool
+
+    @property
+    def width(self) -> int:
+        return len(self.levels)
+
+    def read(self, cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+        return read_labels(cells, self.levels)
+
+    def encode(self, codes: np.ndarray, out: np.ndarray) -> None:
+        # Centred, so that a missing cell, all zeros, is the average category.
+        present = np.flatnonzero(~np.isnan(codes))
+        out[present] = np.negative(self.shares)
+        out[present, codes[present].astype(int)] += 1
+
+    def value(self, code: float) -> Label:
+        return self.levels[int(code)]
+
+    def complaint(self, cell: object) -> str:
+        advice = suggestion(cell, self.levels)
+        return f"{self.name} holds {plain(cell)!r}, an unknown category; {advice}"
+
+
+Column = NumberColumn | CategoryColumn

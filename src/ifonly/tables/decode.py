@@ -1,0 +1,76 @@
+"""Changed codes written back into the user's own rows and types."""
+
+from dataclasses import replace
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api import types
+
+from ifonly.tables.cells import Label, LabelIndex, holds_numbers, spell
+from ifonly.tables.frames import Table
+from ifonly.tables.schema import Schema
+
+
+def differences(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    return (old != new) & ~(np.isnan(old) & np.isnan(new))
+
+
+def decode(schema: Schema, cases: Table, old: np.ndarray, new: np.ndarray) -> Table:
+    """`cases` with the cells whose code changed rewritten. No other cell is touched."""
+    frame = cases.frame.copy()
+    changed = differences(old, new)
+    for index in np.flatnonzero(changed.any(axis=0)):
+        column, rows = schema.columns[index], np.flatnonzero(changed[:, index])
+        values = [column.value(code) for code in new[rows, index].tolist()]
+        position = cases.position(column.name)
+        frame.isetitem(position, _with_values(frame.iloc[:, position], rows, values))
+    return replace(cases, frame=frame)
+
+
+def _with_values(cells: pd.Series, rows: np.ndarray, values: list[Label]) -> pd.Series:
+    """The column keeps its type unless that cannot hold the values, as an int cannot 2.5."""
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        known = list(cells.cat.categories)
+        index = LabelIndex(known)
+        values = [value if (at := index.find(value)) is None else known[at] for value in values]
+        unknown = [value for value in dict.fromkeys(values) if value not in known]
+        result = cells.cat.add_categories(unknown) if unknown else cells.copy()
+        result.iloc[rows] = values
+        return result
+    result = cells.astype(_type_for(cells, values))
+    written: list[object] = list(values)
+    if types.is_string_dtype(result.dtype) and not types.is_object_dtype(result.dtype):
+        written = [spell(value) for value in values]
+    elif _is_decimal(result):
+        written = [Decimal(spell(value)) for value in values]
+    array = result.array.copy()
+    array[rows] = pd.array(written, dtype=result.dtype)
+    return pd.Series(array, index=cells.index, dtype=result.dtype)
+
+
+def _is_decimal(cells: pd.Series) -> bool:
+    return isinstance(cells.dtype, pd.ArrowDtype) and pa.types.is_decimal(cells.dtype.pyarrow_dtype)
+
+
+def _type_for(cells: pd.Series, values: list[Label]) -> object:
+    if types.is_bool_dtype(cells):
+        return cells.dtype if all(value in (0, 1) for value in values) else object
+    if not holds_numbers(cells):
+        return cells.dtype
+    if any(isinstance(value, str) for value in values):
+        return object
+    numbers = np.array(values, dtype=float)
+    if _is_decimal(cells):
+        kind = cells.dtype.pyarrow_dtype
+        small = np.abs(numbers).max() < 10.0 ** (kind.precision - kind.scale)
+        return cells.dtype if small and (numbers.round(kind.scale) == numbers).all() else "float64"
+    if cells.dtype.kind == "f":
+        return cells.dtype
+    if (numbers % 1).any() or np.abs(numbers).max() >= 2**63:
+        return "float64"
+    limits = np.iinfo(getattr(cells.dtype, "numpy_dtype", cells.dtype))
+    if limits.min <= numbers.min() and numbers.max() <= limits.max:
+        return cells.dtype
+    return "Int64" if cells.hasnans else "int64"

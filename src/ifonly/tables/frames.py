@@ -1,0 +1,143 @@
+"""Any table as a pandas frame, and back in the kind that it came in."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ifonly.errors import InputError, suggestion
+from ifonly.tables.cells import LabelIndex
+from ifonly.tables.files import read_file
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pd.DataFrame
+    source: str = "the table"
+    foreign: nw.DataFrame[Any] | None = None  # an empty Polars or Arrow frame of the same types
+    source_rows: np.ndarray | None = None  # where the rows stand in the source, if some were taken
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [str(label) for label in self.frame.columns]
+
+    @cached_property
+    def _index(self) -> LabelIndex:
+        return LabelIndex(self.names)
+
+    def find(self, name: object) -> int | None:
+        return self._index.find(name)
+
+    def position(self, name: object) -> int:
+        position = self.find(name)
+        if position is None:
+            raise InputError(
+                f"There is no column {name!r} in the header of {self.source}; "
+                + suggestion(name, self.names)
+            )
+        return position
+
+    def column(self, name: object) -> pd.Series:
+        return self.frame.iloc[:, self.position(name)]
+
+    def take(self, rows: np.ndarray) -> "Table":
+        source_rows = rows if self.source_rows is None else self.source_rows[rows]
+        return replace(self, frame=self.frame.take(rows), source_rows=source_rows)
+
+    def place(self, row: int) -> str:
+        row = row if self.source_rows is None else self.source_rows[row]
+        return f"row {row} of {self.source} (the first is 0)"
+
+    def in_own_kind(self, frame: pd.DataFrame) -> Any:
+        """`frame` as the kind of frame that this table came in."""
+        if self.foreign is None:
+            return frame
+        arrow = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+        kept = [
+            name
+            for name in frame.columns
+            if name in self.frame and frame[name].dtype == self.frame[name].dtype
+        ]
+        if self.foreign.implementation.is_pyarrow():
+            own = self.foreign.to_native().schema
+            fields = [own.field(f.name) if f.name in kept else f for f in arrow.schema]
+            return arrow.cast(pa.schema(fields))
+        result = nw.from_arrow(arrow, backend=self.foreign.implementation)
+        schema = self.foreign.schema
+        return result.with_columns(
+            result[name].cast(nw.String).cast(schema[name])
+            for name in kept
+            if result.schema[name] != schema[name]
+        ).to_native()
+
+
+def as_table(data: Any, *, names: Sequence[str] = (), text_columns: Collection[str] = ()) -> Table:
+    """`names` label an array's columns; `text_columns` stay text when a file is read."""
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | os.PathLike):
+        table = Table(read_file(data, text_columns), os.fspath(data))
+    elif isinstance(data, pd.DataFrame):
+        table = Table(data)
+    elif isinstance(data, pd.Series):
+        table = Table(pd.DataFrame([data.to_dict()], index=[data.name or 0]))
+    elif isinstance(data, Mapping):
+        if any(np.ndim(value) for value in data.values()):
+            raise InputError("A dict is one case, with one value per key; use a frame for several.")
+        table = Table(pd.DataFrame([dict(data)]))
+    elif isinstance(data, np.ndarray):
+        table = Table(_from_array(data, names), "the array")
+    elif isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        table = Table(pd.DataFrame(data))
+    else:
+        table = _from_foreign(data)
+    repeated = pd.Index(table.names).duplicated()
+    if repeated.any():
+        raise InputError(
+            f"The header of {table.source} names {table.names[repeated.argmax()]!r} twice; "
+            "the first row must give each column a name of its own."
+        )
+    return table
+
+
+def _from_array(array: np.ndarray, names: Sequence[str]) -> pd.DataFrame:
+    if array.dtype.names:
+        return pd.DataFrame(array)
+    if array.ndim == 1 and len(array) == len(names):
+        array = array[None]
+    if array.ndim != 2:
+        raise InputError(f"An array must have the shape (rows, columns), not {array.shape}.")
+    if names and array.shape[1] != len(names):
+        raise InputError(
+            f"The array has {array.shape[1]} columns, but the model was fitted on {len(names)} "
+            "besides the target; give them all, in that order."
+        )
+    numbered = list(names) == [str(position) for position in range(len(names))]
+    return pd.DataFrame(array, columns=None if numbered else names).infer_objects()
+
+
+def _from_foreign(data: Any) -> Table:
+    frame = nw.from_native(data, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        raise InputError(
+            "A table is a path, a pandas, Polars or Arrow frame, a NumPy array or a dict, "
+            f"not a {type(data).__name__}."
+        )
+    # Arrow-backed columns make the way there and back exact.
+    converted = frame.to_arrow().to_pandas(
+        types_mapper=lambda kind: None if pa.types.is_dictionary(kind) else pd.ArrowDtype(kind),
+        ignore_metadata=True,
+    )
+    for name, kind in frame.schema.items():
+        if isinstance(kind, nw.Enum):
+            converted[name] = converted[name].cat.set_categories(kind.categories, ordered=True)
+    return Table(converted, foreign=frame.head(0))

@@ -1,0 +1,190 @@
+"""Deciding from the training table what each column is."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ifonly.errors import InputError
+from ifonly.tables.cells import (
+    MISSING_SPELLINGS,
+    ZERO_PADDED,
+    Label,
+    distinct_labels,
+    holds_numbers,
+    loosely,
+    plain,
+    read_labels,
+    read_numbers,
+    spell,
+)
+from ifonly.tables.columns import CategoryColumn, Column, NumberColumn
+from ifonly.tables.frames import Table
+from ifonly.tables.schema import Schema
+
+MOST_CATEGORIES = 2_000
+MOST_INPUTS = 10_000
+LARGEST_NUMBER = 1e150
+# Up to this many distinct values, text that looks like numbers is a set of codes.
+_FEW = 12
+_FORMATTED_NUMBER = re.compile(r"[-+(]?[$€£]? ?[-+]?\d[\d,.' \xa0\u202f]*[ \xa0]?[%$€£)]?")
+_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T].*)?")
+_IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
+
+
+def infer_schema(
+    table: Table, *, targets: Collection[str], ignore: Collection[str], categorical: Collection[str]
+) -> Schema:
+    names = tuple(name for name in table.names if name not in targets)
+    columns, left_out = [], {}
+    for name in names:
+        read = "ignored" if name in ignore else _infer(table, name, name in categorical)
+        if isinstance(read, str):
+            left_out[name] = read
+        else:
+            columns.append(read)
+    if not columns:
+        why = "; ".join(f"{name!r} is {reason}" for name, reason in list(left_out.items())[:5])
+        raise InputError(
+            f"No column of {table.source} can be learnt from ({why or 'it has only the target'}); "
+            "add one that describes the cases."
+        )
+    schema = Schema(tuple(columns), left_out, names)
+    if schema.offsets[-1] > MOST_INPUTS:
+        raise InputError(
+            f"The numbers and categories of {table.source} make {schema.offsets[-1]:,} inputs, "
+            f"and the limit is {MOST_INPUTS:,}; ignore some columns."
+        )
+    return schema
+
+
+def seen_labels(cells: pd.Series) -> list[Label]:
+    """The distinct labels, sorted; those that differ only in letter case or spacing are one."""
+    positions, values = distinct_labels(cells)
+    counts = np.bincount(positions[positions >= 0], minlength=len(values))
+    commonest: dict[str, Label] = {}
+    for index in np.argsort(-counts, kind="stable"):
+        if loosely(values[index]) not in MISSING_SPELLINGS - {"na"}:
+            commonest.setdefault(loosely(values[index]), values[index])
+    return sorted(commonest.values(), key=lambda label: (isinstance(label, str), label))
+
+
+def looks_numeric(cells: pd.Series, labels: list[Label]) -> bool:
+    """Whether text is a column of numbers, perhaps with stray tokens or local formatting."""
+    if holds_numbers(cells):
+        return True
+    if isinstance(cells.dtype, pd.CategoricalDtype) or isinstance(labels[0], bool):
+        return False
+    if not any(isinstance(label, str) for label in labels):
+        return True
+    texts = [spell(label).strip() for label in labels]
+    if any(re.fullmatch(ZERO_PADDED, text) or _DATE.fullmatch(text) for text in texts):
+        return False
+    numeric = ~read_numbers(pd.Series(texts))[1]
+    numeric |= [bool(_FORMATTED_NUMBER.fullmatch(text)) for text in texts]
+    return bool(numeric.sum() > _FEW and numeric.mean() >= 0.8)
+
+
+def finite_numbers(table: Table, name: str) -> np.ndarray:
+    cells = table.column(name)
+    values, unreadable = read_numbers(cells)
+    unreadable |= np.abs(values) > LARGEST_NUMBER
+    if unreadable.any():
+        row = int(unreadable.argmax())
+        raise InputError(
+            f"In {table.place(row)}, the number column {name!r} holds "
+            f"{plain(cells.iloc[row])!r}; write a finite number such as 1234.5, or leave it empty."
+        )
+    return values
+
+
+def _infer(table: Table, name: str, categorical: bool) -> Column | str:
+    """The column, or why it is left out."""
+    cells = table.column(name)
+    if holds_numbers(cells) and not categorical:
+        return _number_column(name, finite_numbers(table, name))
+    if not _holds_labels(cells):
+        return "neither numbers nor categories"
+    labels = seen_labels(cells)
+    if len(labels) < 2:
+        return "constant" if labels else "empty"
+    if not categorical:
+        if looks_numeric(cells, labels):
+            return _number_column(name, finite_numbers(table, name))
+        if len(labels) == cells.count() > 2:
+            return "an identifier"
+        if all(_DATE.fullmatch(spell(label)) for label in labels):
+            return "a date"
+        if len(labels) > max(50, cells.count() / 2):
+            return "free text"
+    return _category_column(table, name, labels)
+
+
+def _holds_labels(cells: pd.Series) -> bool:
+    values: Any = cells.dropna()
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        values = cells.cat.categories
+    elif cells.dtype != object:
+        values = values.head(1)
+    return cells.dtype.kind not in "mM" and all(isinstance(plain(v), Label) for v in values)
+
+
+def _category_column(table: Table, name: str, labels: list[Label]) -> CategoryColumn:
+    cells = table.column(name)
+    ordered = isinstance(labels[0], bool)
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        labels, ordered = [plain(level) for level in cells.cat.categories], cells.cat.ordered
+    if len(labels) > MOST_CATEGORIES:
+        raise InputError(
+            f"The column {name!r} of {table.source} has {len(labels):,} categories, and the limit "
+            f"is {MOST_CATEGORIES:,}; group them, or ignore the column."
+        )
+    codes, _ = read_labels(cells, labels)
+    counts = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(labels))
+    return CategoryColumn(name, tuple(labels), tuple((counts / counts.sum()).tolist()), ordered)
+
+
+def _number_column(name: str, cells: np.ndarray) -> NumberColumn | str:
+    values = cells[~np.isnan(cells)]
+    if not len(values):
+        return "empty"
+    minimum, maximum = float(values.min()), float(values.max())
+    if minimum == maximum or values.std() == 0:
+        return "constant"
+    if _identifies_rows(name, cells):
+        return "an identifier"
+    low, high = np.percentile(values, [1, 99])
+    span = float(high - low) or maximum - minimum
+    return NumberColumn(
+        name=name,
+        decimals=_decimals(values, span),
+        minimum=minimum,
+        maximum=maximum,
+        span=span,
+        centre=float(values.mean()),
+        scale=float(values.std()),
+        has_missing=len(values) < len(cells),
+    )
+
+
+def _identifies_rows(name: str, values: np.ndarray) -> bool:
+    """Distinct whole numbers that run on, with gaps if rows were filtered, or are called ids."""
+    if (values % 1 != 0).any() or len(np.unique(values)) < len(values):
+        return False
+    density = len(values) / (np.ptp(values) + 1)
+    # Distinct by chance is likely among a few rows, and all but impossible among many.
+    running = density >= (0.5 if len(values) >= 100 else 1)
+    return bool(running or _IDENTIFIER_NAME.fullmatch(name))
+
+
+def _decimals(values: np.ndarray, span: float) -> int:
+    """As many as the column is written with, but none past about a millionth of its span."""
+    if not (values % 1).any():
+        return 0
+    finest = max(1, 6 - int(np.ceil(np.log10(span))))
+    for decimals in range(1, finest):
+        if np.allclose(values.round(decimals), values, rtol=1e-14, atol=0):
+            return decimals
+    return finest

@@ -1,0 +1,69 @@
+"""The columns that a model reads: tables to codes, and codes to network inputs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ifonly.errors import InputError, suggestion
+from ifonly.tables.columns import CategoryColumn, Column
+from ifonly.tables.frames import Table, as_table
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]
+    left_out: dict[str, str]  # name -> why
+    input_names: tuple[str, ...]  # both of the above, in the training table's order
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """Where each column's inputs start, then the total width."""
+        return np.cumsum([0, *(column.width for column in self.columns)])
+
+    def open(self, data: Any) -> Table:
+        """A table of cases, checked to have every column that the model reads."""
+        text = [
+            column.name
+            for column in self.columns
+            if isinstance(column, CategoryColumn) and isinstance(column.levels[0], str)
+        ]
+        table = as_table(data, names=self.input_names, text_columns=text)
+        for column in self.columns:
+            if table.find(column.name) is None:
+                spare = [name for name in table.names if name not in self.input_names]
+                advice = suggestion(column.name, spare)
+                if not advice.startswith("did you mean"):
+                    advice = "add it, empty if its values are unknown."
+                raise InputError(
+                    f"The model needs the column {column.name!r}, which is not in the header of "
+                    f"{table.source}; {advice}"
+                )
+        return table
+
+    def read(self, table: Table) -> tuple[np.ndarray, dict[int, str]]:
+        """Codes of shape (rows, columns), and what is wrong with each unreadable row."""
+        codes = np.empty((len(table), len(self.columns)))
+        complaints: dict[int, str] = {}
+        for position, column in enumerate(self.columns):
+            cells = table.column(column.name)
+            codes[:, position], unreadable = column.read(cells)
+            for row in np.flatnonzero(unreadable).tolist():
+                if row not in complaints:
+                    complaints[row] = column.complaint(cells.iloc[row])
+        return codes, complaints
+
+    def read_strictly(self, table: Table) -> np.ndarray:
+        codes, complaints = self.read(table)
+        if complaints:
+            row = min(complaints)
+            raise InputError(f"In {table.place(row)}, {complaints[row]}")
+        return codes
+
+    def encode(self, codes: np.ndarray) -> np.ndarray:
+        inputs = np.zeros((len(codes), self.offsets[-1]), np.float32)
+        for position, column in enumerate(self.columns):
+            start, end = self.offsets[position : position + 2]
+            column.encode(codes[:, position], inputs[:, start:end])
+        return inputs

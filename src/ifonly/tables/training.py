@@ -1,0 +1,77 @@
+"""A user's training table, read into a schema, a target and arrays."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ifonly.errors import InputError
+from ifonly.tables.columns import Column, NumberColumn
+from ifonly.tables.frames import Table
+from ifonly.tables.infer import infer_schema
+from ifonly.tables.schema import Schema
+from ifonly.tables.target import Target, read_target, target_cells
+
+FEWEST_ROWS = 10
+
+
+class TrainingData(NamedTuple):
+    schema: Schema
+    target: Target
+    inputs: np.ndarray
+    outcomes: np.ndarray
+    notices: list[str]
+
+
+def read_training_data(
+    table: Table,
+    target: Any,
+    task: str | None,
+    ignore: tuple[str, ...],
+    categorical: tuple[str, ...],
+) -> TrainingData:
+    if len(table) < FEWEST_ROWS:
+        raise InputError(
+            f"Fitting needs at least {FEWEST_ROWS} rows, and {table.source} has {len(table)}."
+        )
+    ignore, categorical = (
+        tuple(table.names[table.position(name)] for name in names)
+        for names in (ignore, categorical)
+    )
+    cells = target_cells(table, target)
+    if task is None and set(cells.names) <= set(categorical):
+        task = "classification"
+    outcome, outcomes = read_target(cells, task)
+    known = np.flatnonzero(~np.isnan(outcomes).reshape(len(table), -1).any(axis=1))
+    if len(known) < FEWEST_ROWS:
+        raise InputError(
+            f"Fitting needs at least {FEWEST_ROWS} rows with a target, "
+            f"and {table.source} has {len(known)}."
+        )
+    labelled = table.take(known)
+    schema = infer_schema(labelled, targets=outcome.names, ignore=ignore, categorical=categorical)
+    notices = [
+        f"The column {name!r} is left out: it is {why}."
+        for name, why in schema.left_out.items()
+        if name not in ignore
+    ]
+    if len(known) < len(table):
+        notices.append(f"Rows without a target are left out: {len(table) - len(known):,}.")
+    inputs = schema.encode(schema.read_strictly(labelled))
+    return TrainingData(schema, outcome, inputs, outcomes[known], notices)
+
+
+def describe_columns(schema: Schema) -> dict[str, str]:
+    described = {column.name: _describe(column) for column in schema.columns}
+    return {
+        name: described.get(name) or f"left out: {schema.left_out[name]}"
+        for name in schema.input_names
+    }
+
+
+def _describe(column: Column) -> str:
+    if isinstance(column, NumberColumn):
+        kind = f"numbers to {column.decimals} decimals" if column.decimals else "whole numbers"
+        return f"{kind} from {column.value(column.minimum)} to {column.value(column.maximum)}"
+    if isinstance(column.levels[0], bool):
+        return "true or false"
+    return f"{column.width} {'ordered ' * column.ordered}categories"

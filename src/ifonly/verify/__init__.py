@@ -1,0 +1,1 @@
+"""The goal, the cost, and the one verifier that can accept an answer."""

@@ -1,0 +1,81 @@
+"""The outcome that is wanted, as margins that are positive where a network gives it.
+
+Goals hold a row per case and are JAX trees. `xp` is NumPy or `jax.numpy`, so that the
+search steers by the very formula that the verifier applies.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+# Stands in for infinity, which would turn gradients into NaN.
+FAR = 1e15
+
+
+class ClassGoal(NamedTuple):
+    desired: Any  # (cases, classes): one-hot
+    gated: Any  # (cases, classes): the class that has a threshold; all false without one
+    log_odds: Any  # (cases,): that threshold
+
+    def margins(self, logits: Any, xp: Any = np) -> Any:
+        """(..., cases, classes) -> (..., cases, 1)"""
+
+        def best(among: Any) -> Any:
+            return xp.where(among, logits, -FAR).max(axis=-1)
+
+        lead = best(self.desired) - best(~self.desired & ~self.gated)
+        rest = best(~self.gated)
+        spread = xp.exp(xp.where(self.gated, -FAR, logits - rest[..., None])).sum(axis=-1)
+        over_threshold = best(self.gated) - rest - xp.log(spread) - self.log_odds
+        wants_gated = (self.desired & self.gated).any(axis=-1)
+        return xp.where(wants_gated, over_threshold, xp.minimum(lead, -over_threshold))[..., None]
+
+    @staticmethod
+    def mean_output(logits: np.ndarray) -> np.ndarray:
+        """The decider's logits: the logarithm of the draws' mean probabilities."""
+        logits = logits.astype(float)
+        normalised = logits - logsumexp(logits, axis=-1, keepdims=True)
+        return logsumexp(normalised, axis=0) - np.log(len(logits))
+
+
+class RangeGoal(NamedTuple):
+    lower: Any  # (cases, outputs): standardised; -FAR or FAR at an open end
+    upper: Any
+
+    def margins(self, means: Any, xp: Any = np) -> Any:
+        """(..., cases, outputs) -> (..., cases, outputs)"""
+        return xp.minimum(means - self.lower, self.upper - means)
+
+    @staticmethod
+    def mean_output(means: np.ndarray) -> np.ndarray:
+        return means.mean(axis=0, dtype=float)
+
+
+Goal = ClassGoal | RangeGoal
+
+
+class Threshold(NamedTuple):
+    position: int
+    probability: float
+
+
+def class_goal(desired: np.ndarray, classes: int, threshold: Threshold | None) -> ClassGoal:
+    gated, log_odds = np.zeros((len(desired), classes), bool), np.zeros(len(desired))
+    if threshold is not None:
+        gated[:, threshold.position] = True
+        log_odds[:] = np.log(threshold.probability / (1 - threshold.probability))
+    return ClassGoal(desired[:, None] == np.arange(classes), gated, log_odds)
+
+
+def decide(probabilities: np.ndarray, threshold: Threshold | None) -> np.ndarray:
+    """The class that is given, for probabilities along the last axis."""
+    if threshold is None:
+        return probabilities.argmax(axis=-1)
+    gated = np.arange(probabilities.shape[-1]) == threshold.position
+    passes = probabilities[..., threshold.position] >= threshold.probability
+    return np.where(passes, threshold.position, np.where(gated, -1, probabilities).argmax(axis=-1))
+
+
+def goal_rows(goal: Goal, rows: np.ndarray | slice) -> Goal:
+    return type(goal)(*(part[rows] for part in goal))
