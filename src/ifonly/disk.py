@@ -11,6 +11,10 @@ from ifonly.errors import IfonlyError, InputError
 PathLike = str | os.PathLike[str]
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ifonly"
+
+
 def existing_file(path: PathLike) -> Path:
     file = Path(path).expanduser()
     if file.is_dir():

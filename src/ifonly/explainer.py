@@ -4,7 +4,6 @@ import logging
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
-from math import inf
 from time import monotonic
 from typing import Any
 
@@ -12,13 +11,12 @@ import numpy as np
 
 from ifonly.answering import Answering
 from ifonly.disk import PathLike
-from ifonly.errors import IfonlyWarning, InputError, is_finite_number, require_choice, require_whole
+from ifonly.errors import IfonlyWarning, require_whole
 from ifonly.fitted import Fitted
 from ifonly.inference.training import train
 from ifonly.report import text
 from ifonly.results import Explanations
-from ifonly.rules.policy import bind
-from ifonly.rules.spec import Rules, as_rules, column_names
+from ifonly.rules.spec import Rules, column_names
 from ifonly.storage import load_model, save_model
 from ifonly.summarising import Findings
 from ifonly.tables.cells import Label
@@ -26,10 +24,9 @@ from ifonly.tables.frames import as_table
 from ifonly.tables.target import ClassTarget
 from ifonly.tables.training import describe_columns, read_training_data
 from ifonly.verify import request
-from ifonly.verify.goal import Goal, Threshold, class_goal, decide, goal_rows
+from ifonly.verify.goal import Threshold, goal_rows
 from ifonly.verify.verifier import Verifier
 
-_NORMS = {"l1": 1, "l2": 2}
 _logger = logging.getLogger("ifonly")
 
 
@@ -156,37 +153,33 @@ class Explainer:
             time_limit: Seconds for the whole call.
             seed: One seed gives one result.
         """
-        if time_limit is not None and not (is_finite_number(time_limit) and time_limit >= 0):
-            raise InputError(f"time_limit must be a number of seconds, not {time_limit!r}.")
-        deadline = inf if time_limit is None else monotonic() + time_limit
-        require_choice("norm", norm, _NORMS)
-        model = self._model
-        level = request.read_confidence(confidence, model.stack.checking)
-        policy = bind(as_rules(rules), model.schema)
-        verifier = Verifier(model.schema, model.stack, policy, level, _NORMS[norm])
-        answering = Answering(verifier, deadline, require_whole("seed", seed, 0))
+        started, model = monotonic(), self._model
+        terms = request.read_terms(
+            model.schema,
+            model.stack.checking,
+            rules=rules,
+            confidence=confidence,
+            norm=norm,
+            time_limit=time_limit,
+        )
+        verifier = Verifier(model.schema, model.stack, terms.policy, terms.confidence, terms.norm)
+        answering = Answering(verifier, started + terms.time_limit, require_whole("seed", seed, 0))
 
         cases = model.schema.open(table)
         codes, complaints = model.schema.read(cases)
-        goal = self._goal(desired, codes, self._threshold(threshold))
+        gate = self._threshold(threshold)
+        goal = request.read_goal(desired, model.target, gate, len(codes), lambda: model.mean(codes))
         before = answering.assess(codes, goal)
         searched = np.setdiff1d(np.flatnonzero(~before.reached), list(complaints)).astype(int)
         attempt = answering.attempt(
             cases.take(searched), codes[searched], goal_rows(goal, searched), has_rules=bool(rules)
         )
-        findings = Findings(model, cases, codes, complaints, goal, level, before, searched, attempt)
+        findings = Findings(
+            model, cases, codes, complaints, goal, terms.confidence, before, searched, attempt
+        )
         return findings.explanations()
 
     def _threshold(self, given: Any) -> Threshold | None:
         if given is None:
             return self._model.threshold
         return request.read_threshold(given, self._model.target)
-
-    def _goal(self, desired: Any, codes: np.ndarray, threshold: Threshold | None) -> Goal:
-        target = self._model.target
-        if not isinstance(target, ClassTarget):
-            return request.read_desired_ranges(desired, target, len(codes))
-        classes = request.read_desired_classes(desired, target, len(codes))
-        if classes is None:
-            classes = 1 - decide(self._model.mean(codes), threshold)
-        return class_goal(classes, target.width, threshold)

@@ -22,6 +22,8 @@ MOST_WEIGHTS = 500_000_000  # over all draws: 2 GB
 _HELD_OUT_SHARE = 0.2
 _MOST_HELD_OUT = 2_000
 _PROBE_ROWS = 128
+# At 1, the prior holds logits too near zero where the classes separate cleanly.
+_LOGIT_SCALE = 2.0
 
 
 def train(
@@ -37,9 +39,9 @@ def train(
     """`outcomes` are class positions, or standardised values of shape (rows, outputs)."""
     require_choice("inference", inference, ["auto", *SAMPLERS])
     inference = "mclmc" if inference == "auto" else inference
-    draws = require_whole("draws", DEFAULT_DRAWS if draws is None else draws, FEWEST_DRAWS, 100_000)
+    draws = draw_count(draws)
     regression = isinstance(target, NumberTarget)
-    posterior = Posterior(_architecture(inputs.shape[1], hidden, target.width, draws), regression)
+    posterior = Posterior(_architecture(inputs.shape[1], hidden, target, draws), regression)
 
     random = np.random.default_rng(seed)
     classes = np.zeros(len(inputs), int) if regression else outcomes.astype(int)
@@ -82,11 +84,16 @@ def train(
     return stack, {"held_out": quality, "sampler": health, "warnings": concerns}
 
 
-def _architecture(inputs: int, hidden: Any, outputs: int, draws: int) -> Architecture:
+def draw_count(draws: int | None) -> int:
+    return require_whole("draws", DEFAULT_DRAWS if draws is None else draws, FEWEST_DRAWS, 100_000)
+
+
+def _architecture(inputs: int, hidden: Any, target: Target, draws: int) -> Architecture:
     if not isinstance(hidden, list | tuple):
         raise InputError(f"hidden must list the layers' widths, as in (150, 150), not {hidden!r}.")
     widths = [require_whole("Each width in hidden", width, 1) for width in hidden]
-    architecture = Architecture((inputs, *widths, outputs))
+    output_scale = 1.0 if isinstance(target, NumberTarget) else _LOGIT_SCALE
+    architecture = Architecture((inputs, *widths, target.width), output_scale)
     if architecture.size * draws > MOST_WEIGHTS:
         raise InputError(
             f"The model would hold {architecture.size * draws:,} weights, and the limit is "

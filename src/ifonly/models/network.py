@@ -23,6 +23,7 @@ def perceptron(layers: Layers, inputs: jax.Array) -> jax.Array:
 @dataclass(frozen=True)
 class Architecture:
     widths: tuple[int, ...]  # inputs, hidden layers, outputs
+    output_scale: float = 1.0  # widens the prior of the last layer's weights
 
     @property
     def size(self) -> int:
@@ -36,4 +37,5 @@ class Architecture:
             weights = position[..., start:middle].reshape(*position.shape[:-1], fan_in, fan_out)
             start = middle + fan_out
             layers.append((weights * sqrt(2 / fan_in), position[..., middle:start] * _BIAS_SCALE))
-        return layers
+        weights, biases = layers[-1]
+        return [*layers[:-1], (weights * self.output_scale, biases)]

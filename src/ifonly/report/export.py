@@ -1,7 +1,6 @@
 """Frames as files."""
 
 import json
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,8 @@ import pandas as pd
 
 from ifonly.disk import PathLike, replacing, writable_file
 from ifonly.errors import InputError, listing
-from ifonly.tables.cells import NUMBER, plain
-
-_FORMULA = re.compile(rf"(?!{NUMBER}\Z)[=+\-@\t\r].")
+from ifonly.report.escape import not_a_formula
+from ifonly.tables.cells import plain
 
 
 def as_json(frame: pd.DataFrame) -> str:
@@ -30,16 +28,11 @@ def _json_value(cell: Any) -> Any:
     return str(cell) if isinstance(cell, float) and abs(cell) == float("inf") else cell
 
 
-def _as_text(cell: Any) -> Any:
-    """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
-
-
 def _write_delimited(frame: pd.DataFrame, path: Path) -> None:
-    frame = frame.rename(columns=_as_text)
+    frame = frame.rename(columns=not_a_formula)
     for position, kind in enumerate(frame.dtypes):
         if kind.kind not in "iufbmM":
-            cells = [_as_text(cell) for cell in frame.iloc[:, position]]
+            cells = [not_a_formula(cell) for cell in frame.iloc[:, position]]
             frame.isetitem(position, pd.array(cells, dtype=object))
     frame.to_csv(path, index=False, sep="\t" if path.suffix.lower() == ".tsv" else ",")
 

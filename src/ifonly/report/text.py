@@ -1,15 +1,14 @@
 """Results as plain text for a terminal."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
+from ifonly.report.escape import inert
 from ifonly.report.words import percent
 from ifonly.tables.cells import spell
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _STATUSES = {
     "found": "answered",
     "already": "with the outcome already",
@@ -17,11 +16,6 @@ _STATUSES = {
     "timeout": "out of time",
     "unreadable": "unreadable",
 }
-
-
-def inert(text: str) -> str:
-    """Users' text, with anything that a terminal would obey spelt out."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def explanations(

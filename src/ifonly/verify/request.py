@@ -1,17 +1,61 @@
 """The user's words for what is wanted, checked and turned into goals."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from math import ceil, floor
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ifonly.errors import InputError, is_finite_number, listing, suggestion
+from ifonly.errors import InputError, is_finite_number, listing, require_choice, suggestion
+from ifonly.rules.policy import Policy, bind
+from ifonly.rules.spec import as_rules
 from ifonly.tables.cells import LabelIndex
+from ifonly.tables.schema import Schema
 from ifonly.tables.target import ClassTarget, NumberTarget, Target
-from ifonly.verify.goal import FAR, RangeGoal, Threshold
+from ifonly.verify.goal import FAR, Goal, RangeGoal, Threshold, class_goal, decide
 
 DEFAULT_CONFIDENCE = 0.9
+_NORMS = {"l1": 1, "l2": 2}
+
+
+class Terms(NamedTuple):
+    """The arguments of `explain` that hold for every case."""
+
+    policy: Policy
+    confidence: float | None
+    norm: int
+    time_limit: float
+
+
+def read_terms(
+    schema: Schema, checking: int, *, rules: Any, confidence: Any, norm: str, time_limit: Any
+) -> Terms:
+    if time_limit is not None and not (is_finite_number(time_limit) and time_limit >= 0):
+        raise InputError(f"time_limit must be a number of seconds, not {time_limit!r}.")
+    require_choice("norm", norm, _NORMS)
+    return Terms(
+        bind(as_rules(rules), schema),
+        _read_confidence(confidence, checking),
+        _NORMS[norm],
+        np.inf if time_limit is None else time_limit,
+    )
+
+
+def read_goal(
+    desired: Any,
+    target: Target,
+    threshold: Threshold | None,
+    cases: int,
+    probabilities: Callable[[], np.ndarray],
+) -> Goal:
+    """`probabilities` gives the decider's, and is called only if each case wants its other class."""
+    if isinstance(target, NumberTarget):
+        return _read_ranges(desired, target, cases)
+    if desired is not None:
+        return class_goal(_read_classes(desired, target, cases), target.width, threshold)
+    if target.width > 2:
+        raise InputError(f"Say which class is desired: one of {listing(target.classes)}.")
+    return class_goal(1 - decide(probabilities(), threshold), 2, threshold)
 
 
 def read_threshold(threshold: Any, target: Target) -> Threshold | None:
@@ -28,7 +72,7 @@ def read_threshold(threshold: Any, target: Target) -> Threshold | None:
     return Threshold(target.position(label), float(probability))
 
 
-def read_confidence(confidence: Any, checking: int) -> float | None:
+def _read_confidence(confidence: Any, checking: int) -> float | None:
     if confidence is None:
         return None
     if isinstance(confidence, str) and confidence == "auto":
@@ -47,12 +91,7 @@ def votes_needed(confidence: float, checking: int) -> int:
     return max(1, ceil(confidence * checking - 1e-9))
 
 
-def read_desired_classes(desired: Any, target: ClassTarget, cases: int) -> np.ndarray | None:
-    """A class position for each case, or None for each case's other class."""
-    if desired is None:
-        if target.width > 2:
-            raise InputError(f"Say which class is desired: one of {listing(target.classes)}.")
-        return None
+def _read_classes(desired: Any, target: ClassTarget, cases: int) -> np.ndarray:
     labels = np.asarray(desired, dtype=object)
     if labels.ndim == 0:
         return np.full(cases, target.position(labels.item()))
@@ -65,7 +104,7 @@ def read_desired_classes(desired: Any, target: ClassTarget, cases: int) -> np.nd
     return np.array([positions[label] for label in labels], dtype=int)
 
 
-def read_desired_ranges(desired: Any, target: NumberTarget, cases: int) -> RangeGoal:
+def _read_ranges(desired: Any, target: NumberTarget, cases: int) -> RangeGoal:
     if not isinstance(desired, Mapping):
         if target.width > 1:
             example = {target.names[0]: (10, None)}

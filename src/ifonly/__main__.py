@@ -1,0 +1,3 @@
+from ifonly.cli import main
+
+main()

@@ -1,0 +1,19 @@
+"""The `ifonly` command."""
+
+import os
+import sys
+
+from ifonly.cli.commands import app
+from ifonly.cli.terminal import say
+
+
+def main() -> None:
+    try:
+        app(prog_name="ifonly")
+    except SystemExit as stop:
+        if stop.code == 130:  # how Typer reports Ctrl-C
+            say("Stopped.")
+            sys.stderr.flush()
+            # A normal exit would wait for the worker threads' current step, however long.
+            os._exit(1)
+        raise

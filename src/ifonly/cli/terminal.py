@@ -1,0 +1,72 @@
+"""What surrounds every command: notices, progress bars and errors, all on standard error."""
+
+import logging
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+import typer
+from rich.console import Console
+from rich.progress import Progress
+
+from ifonly import progress
+from ifonly.disk import cache_folder
+from ifonly.errors import IfonlyError, IfonlyWarning, InputError
+from ifonly.report.escape import inert
+
+
+def say(message: object) -> None:
+    print(inert(str(message)), file=sys.stderr)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@contextmanager
+def running() -> Iterator[None]:
+    """Show the library's notices and warnings, and turn its errors into exit statuses."""
+    logger, notices = logging.getLogger("ifonly"), _Notices()
+    logger.addHandler(notices)
+    with suppress(AttributeError):  # an arrow must not crash a console that cannot show it
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        _keep_compiled_code()
+        with warnings.catch_warnings(action="always", category=IfonlyWarning):
+            warnings.showwarning = lambda message, *_: say(f"Warning: {message}")  # type: ignore[assignment]
+            yield
+    except IfonlyError as error:
+        say(f"Error: {error}")
+        raise typer.Exit(2 if isinstance(error, InputError) else 1) from error
+    finally:
+        logger.removeHandler(notices)
+
+
+@contextmanager
+def progress_bars() -> Iterator[None]:
+    with Progress(
+        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bars:
+
+        def listen(description: str, total: int) -> progress.Advance:
+            return partial(bars.advance, bars.add_task(description, total=total))
+
+        token = progress.listener.set(listen)
+        try:
+            yield
+        finally:
+            progress.listener.reset(token)
+
+
+def _keep_compiled_code() -> None:
+    import jax
+
+    folder = cache_folder() / "compiled"
+    with suppress(OSError):  # without a cache, commands are only slower
+        folder.mkdir(parents=True, exist_ok=True)
+        if not jax.config.jax_compilation_cache_dir:
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
