@@ -98,7 +98,7 @@ def _untagged(record: dict[str, Any]) -> Any:
     fields = {
         key: tuple(value) if isinstance(value, list) else value for key, value in record.items()
     }
-    return _KINDS[fields.pop("kind")](**fields)
+    return _KINDS[str(fields.pop("kind"))](**fields)
 
 
 def _checksum(description: dict[str, Any], tensors: dict[str, np.ndarray]) -> str:

@@ -1,6 +1,7 @@
 """What surrounds every command: notices, progress bars and errors, all on standard error."""
 
 import logging
+import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -36,7 +37,7 @@ def running() -> Iterator[None]:
     try:
         _keep_compiled_code()
         with warnings.catch_warnings(action="always", category=IfonlyWarning):
-            warnings.showwarning = lambda message, *_: say(f"Warning: {message}")  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *_: say(f"Warning: {message}")
             yield
     except IfonlyError as error:
         say(f"Error: {error}")
@@ -67,6 +68,6 @@ def _keep_compiled_code() -> None:
     folder = cache_folder() / "compiled"
     with suppress(OSError):  # without a cache, commands are only slower
         folder.mkdir(parents=True, exist_ok=True)
-        if not jax.config.jax_compilation_cache_dir:
+        if not os.environ.get("JAX_COMPILATION_CACHE_DIR"):
             jax.config.update("jax_compilation_cache_dir", str(folder))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -37,7 +37,7 @@ class Stack:
     def outputs(self, inputs: np.ndarray) -> np.ndarray:
         """Logits or standardised means, of shape (draws, rows, outputs)."""
         compute = partial(_rows_first, self.network, self.parameters)
-        return in_tiles(compute, inputs).swapaxes(0, 1)
+        return in_tiles(compute, inputs).transpose(2, 0, 1)
 
 
 def steering_count(draws: int) -> int:
@@ -51,7 +51,8 @@ def each_draw(network: Network, parameters: Any, inputs: jax.Array) -> jax.Array
 
 @partial(jax.jit, static_argnums=0)
 def _rows_first(network: Network, parameters: Any, inputs: jax.Array) -> jax.Array:
-    return each_draw(network, parameters, inputs).swapaxes(0, 1)
+    # Draws last in memory: NumPy reduces over a short last axis very slowly.
+    return each_draw(network, parameters, inputs).transpose(1, 2, 0)
 
 
 def in_tiles(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -61,7 +62,7 @@ def in_tiles(function: Callable[..., Any], *arguments: Any) -> Any:
     tiles = []
     for start in range(0, max(rows, 1), TILE):
         tile = [_padded(leaf[start : start + TILE]) for leaf in leaves]
-        tiles.append(function(*structure.unflatten(tile)))
+        tiles.append(function(*jax.tree.unflatten(structure, tile)))
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:rows], *tiles)
 
 

@@ -4,38 +4,39 @@ from dataclasses import replace
 
 import numpy as np
 
-from ifonly.search.descent import Candidates, descend, unscored
+from ifonly.search.descent import Candidates, descend
 from ifonly.search.problem import Problem
 from ifonly.search.starts import random_points
+from ifonly.search.sweep import sweep
 
 _DETOURS = 3
-_FINALISTS = 2
-# A candidate that looks dearer than the cheapest by more than this is not settled.
-_CONTENTION = 1.15
+_DETOUR_ROUNDS = 2
 _SCATTERED = 128
 _RESTARTS = 4
 
 
 def search(problem: Problem, seed: int) -> Candidates:
     """For each case, the cheapest point found that passes, or else the one that came nearest."""
-    cases = np.arange(len(problem))
-    first = descend(problem, problem.space.origin, exact=False)
-    owners, detours = _detours(problem, first)
-    candidates = Candidates(*map(np.concatenate, zip(first, detours, strict=True)))
-    best = unscored(problem.space.origin)
-    _settle(problem, np.concatenate([cases, owners]), candidates, best)
+    rough = descend(problem, problem.space.origin, exact=False)
+    best = descend(problem, rough.points, exact=True)
     _restart(problem, np.flatnonzero(best.slack < 0), best, seed)
+    cases = np.arange(len(problem))
+    for _ in range(_DETOUR_ROUNDS):
+        before = best.cost_if_passing[cases]
+        _take_detours(problem, cases, best)
+        cases = cases[best.cost_if_passing[cases] < 0.95 * before]
+    sweep(problem, best)
     _drop_needless_changes(problem, best)
     return best
 
 
-def _detours(problem: Problem, first: Candidates) -> tuple[np.ndarray, Candidates]:
+def _take_detours(problem: Problem, cases: np.ndarray, best: Candidates) -> None:
     """Search again without each of the dearest changes, since a tangent can misjudge a big one."""
-    costs = problem.space.costs(first.points)
+    costs = problem.space.costs(best.points)[cases]
     dearest = np.argsort(-costs, axis=1, kind="stable")[:, :_DETOURS]
-    owners, places = np.nonzero(np.take_along_axis(costs, dearest, axis=1) > 0)
-    columns, each = dearest[owners, places], np.arange(len(owners))
-    batch, start = problem.take(owners), first.points[owners]
+    places, ranks = np.nonzero(np.take_along_axis(costs, dearest, axis=1) > 0)
+    owners, columns, each = cases[places], dearest[places, ranks], np.arange(len(places))
+    batch, start = problem.take(owners), best.points[owners]
     space = batch.space
     barred_option = space.taken(start) & (space.option_column == columns[:, None])
     barred_slider = space.sliders == columns[:, None]
@@ -45,21 +46,8 @@ def _detours(problem: Problem, first: Candidates) -> tuple[np.ndarray, Candidate
         lower=np.where(barred_slider, space.upper + 1 + np.abs(space.upper), space.lower),
     )
     start[each, columns] = space.origin[each, columns]
-    return owners, descend(replace(batch, space=without), start, exact=False)
-
-
-def _settle(problem: Problem, owners: np.ndarray, rough: Candidates, best: Candidates) -> None:
-    """Carry each case's most promising distinct candidates to the verifier's boundary."""
-    passes = rough.slack >= 0
-    order = np.lexsort((np.where(passes, rough.cost, -rough.slack), ~passes, owners))
-    shape = np.column_stack([owners, rough.points != problem.space.origin[owners]])
-    shape = np.column_stack([shape, problem.space.take(owners).taken(rough.points)])
-    order = order[np.sort(np.unique(shape[order], axis=0, return_index=True)[1])]
-    leader = np.searchsorted(owners[order], owners[order])
-    close = ~passes[order[leader]] | (rough.cost[order] <= _CONTENTION * rough.cost[order[leader]])
-    chosen = order[close & (np.arange(len(order)) - leader < _FINALISTS)]
-    owners = owners[chosen]
-    best.improve(owners, descend(problem.take(owners), rough.points[chosen], exact=True))
+    ceiling = best.cost_if_passing[owners]
+    best.improve(owners, descend(replace(batch, space=without), start, exact=True, ceiling=ceiling))
 
 
 def _restart(problem: Problem, cases: np.ndarray, best: Candidates, seed: int) -> None:
@@ -78,7 +66,8 @@ def _restart(problem: Problem, cases: np.ndarray, best: Candidates, seed: int) -
     owners, start = np.repeat(cases, _RESTARTS), np.concatenate(starts)
     batch = problem.take(owners)
     best.improve(owners, Candidates(start, batch.slack(start), batch.cost(start)))
-    _settle(problem, owners, descend(batch, start, exact=False), best)
+    rough = descend(batch, start, exact=False)
+    best.improve(owners, descend(batch, rough.points, exact=True))
 
 
 def _drop_needless_changes(problem: Problem, best: Candidates) -> None:

@@ -9,9 +9,13 @@ from ifonly.search.knapsack import cheapest_point, gain_between
 from ifonly.search.problem import Problem, Tangent
 
 _MOST_STEPS = 20
-# A step that would change the cost by less than this share is not worth another look.
-_ROUGH_TOLERANCE = 0.02
-_EXACT_TOLERANCE = 0.003
+# A step that promises to save less than this share of the cost is not worth another look.
+_ROUGH_TOLERANCE = 0.03
+_EXACT_TOLERANCE = 0.005
+# While exploring, a point this near the boundary, as a share of the way there, stands for it.
+_NEAR = 0.1
+# A tangent may overstate the cost of a step by about this share of it.
+_OPTIMISM = 0.25
 
 
 class Candidates(NamedTuple):
@@ -19,13 +23,20 @@ class Candidates(NamedTuple):
     slack: np.ndarray
     cost: np.ndarray
 
+    @property
+    def cost_if_passing(self) -> np.ndarray:
+        return np.where(self.slack >= 0, self.cost, np.inf)
+
     def take(self, rows: np.ndarray) -> "Candidates":
         return Candidates(*(part[rows] for part in self))
 
+    def ranked(self, owners: np.ndarray) -> np.ndarray:
+        """By owner; then the cheapest of those that pass; then the rest, by slack."""
+        return np.lexsort((-self.slack, self.cost_if_passing, owners))
+
     def improve(self, rows: np.ndarray, others: "Candidates") -> None:
-        """Keep the cheaper of two that pass, or else the one with more slack. `rows` may repeat."""
-        passes = others.slack >= 0
-        order = np.lexsort((np.where(passes, others.cost, -others.slack), ~passes, rows))
+        """Keep the better of each pair, in place. `rows` may repeat."""
+        order = others.ranked(rows)
         first = order[np.unique(rows[order], return_index=True)[1]]
         rows, others = rows[first], others.take(first)
         both_pass = (others.slack >= 0) & (self.slack[rows] >= 0)
@@ -38,10 +49,18 @@ def unscored(points: np.ndarray) -> Candidates:
     return Candidates(points.copy(), np.full(len(points), -np.inf), np.full(len(points), np.inf))
 
 
-def descend(problem: Problem, start: np.ndarray, *, exact: bool) -> Candidates:
-    """The best point met from each start, by the verifier's slack if `exact`, else the rough one."""
+def descend(
+    problem: Problem, start: np.ndarray, *, exact: bool, ceiling: np.ndarray | None = None
+) -> Candidates:
+    """The best point met from each start.
+
+    Without `exact`, this explores by the rough slack, and its costs are estimates. With it, this
+    moves to the verifier's boundary, and no farther than that takes. A descent that heads for a
+    cost above its `ceiling` is given up.
+    """
     tolerance = _EXACT_TOLERANCE if exact else _ROUGH_TOLERANCE
-    best, points, previous = unscored(start), start.copy(), start.copy()
+    ceiling = np.full(len(start), np.inf) if ceiling is None else ceiling
+    best, points = unscored(start), start.copy()
     # A linear model's answer jumps between columns where the true one mixes them. So each
     # reversal halves how far that slider may move, and an option that wavers is kept.
     reach = np.full(problem.space.lower.shape, np.inf)
@@ -53,34 +72,40 @@ def descend(problem: Problem, start: np.ndarray, *, exact: bool) -> Candidates:
         if not len(rows) or problem.must_stop():
             break
         batch, here = problem.take(rows), points[rows]
+        space, cost = batch.space, batch.cost(here)
         slack, tangent = batch.linearise(here)
+        need, onward, retreat = -slack, np.zeros(len(rows), bool), reach[rows]
         if exact:
             slack = batch.slack(here)
-        cost, failing = batch.cost(here), slack < 0
-        misses[rows] += failing
-        # Aiming a little past the goal, and further after each miss, ends on the right side.
-        aim = np.where(failing, -slack * 0.02 * 1.6 ** misses[rows].clip(0, 8), slack * 0.05)
-        keep = (switches[rows] >= 2) | (failing & exact)[:, None]
-        step = _next_point(batch, here, tangent, aim - slack, reach[rows], keep, failing & exact)
+            onward = slack < 0
+            misses[rows] += onward
+            # Aiming past the goal, and further after each miss, ends on the right side of it.
+            overshoot = 0.05 * 2 ** misses[rows].clip(0, 6)
+            need = -slack * np.where(onward, 1 + overshoot, 0.9)
+            retreat = np.minimum(retreat, 1.2 * np.abs(slack[:, None] / (tangent.slope + 1e-200)))
+        keep = (switches[rows] >= 2) | onward[:, None]
+        advance = np.where(onward[:, None], np.inf, reach[rows])
+        step = _next_point(batch, here, tangent, need, retreat, advance, keep, onward)
+        step_cost = batch.cost(step)
 
-        settled = np.abs(batch.cost(step) - cost) <= tolerance * cost
         if not exact:
-            # Near enough counts as passing: the exact descent will close the gap.
-            near = settled & (gain_between(batch.space, tangent, here, step) >= -slack)
-            near &= ((step != batch.space.origin) == (here != batch.space.origin)).all(axis=1)
-            near &= -slack <= 0.1 * gain_between(batch.space, tangent, batch.space.origin, here)
-            slack = np.where(near, np.maximum(slack, 0), slack)
+            gained = gain_between(space, tangent, space.origin, here)
+            near = np.abs(slack) <= _NEAR * gained
+            near &= gain_between(space, tangent, here, step) >= need - 1e-9
+            share = np.divide(slack, gained, out=np.zeros_like(slack), where=near)
+            cost = np.maximum(cost * (1 - share), np.where(near, step_cost, 0))
+            slack = np.where(near, 0, slack)
         best.improve(rows, Candidates(here, slack, cost))
 
-        moved = (step - here)[:, batch.space.sliders]
-        reversed_ = moved * heading[rows] < 0
-        limited = np.abs(moved) >= 0.99 * reach[rows]
-        reach[rows] = np.where(reversed_, np.abs(moved) / 2, reach[rows] * (1 + 0.5 * limited))
+        moved = (step - here)[:, space.sliders]
+        turned, limited = moved * heading[rows] < 0, np.abs(moved) >= 0.99 * reach[rows]
+        reach[rows] = np.where(turned, np.abs(moved) / 2, reach[rows] * (1 + 0.5 * limited))
         heading[rows] = np.where(moved != 0, np.sign(moved), heading[rows])
         switches[rows] += step != here
-        repeats = (step == here).all(axis=1) | ((step == previous[rows]).all(axis=1) & exact)
-        previous[rows], points[rows] = here, step
-        rows = rows[~(repeats | (settled & (slack >= 0)))]
+        points[rows] = step
+        hopeful = step_cost - _OPTIMISM * np.abs(step_cost - cost) < (1 - tolerance) * ceiling[rows]
+        saves = step_cost < (1 - tolerance) * best.cost_if_passing[rows]
+        rows = rows[(step != here).any(axis=1) & hopeful & saves]
     return best
 
 
@@ -89,24 +114,25 @@ def _next_point(
     here: np.ndarray,
     tangent: Tangent,
     need: np.ndarray,
-    reach: np.ndarray,
+    retreat: np.ndarray,
+    advance: np.ndarray,
     keep: np.ndarray,
     onward: np.ndarray,
 ) -> np.ndarray:
-    """Give back what `reach` and `keep` allow, unless `onward`, then buy the slack afresh."""
+    """Give back what `retreat` and `keep` allow, unless `onward`, then buy the slack afresh."""
     space = problem.space
     value, own = here[:, space.sliders], space.origin[:, space.sliders]
-    reach = np.maximum(reach, space.step)
-    low, high = (
-        space.snapped(np.clip(value + way * reach, space.lower, space.upper)) for way in (-1, 1)
-    )
-    closed = space.lower > space.upper
-    low, high = np.where(closed, space.lower, low), np.where(closed, space.upper, high)
+    retreat, advance = np.maximum(retreat, space.step), np.maximum(advance, space.step)
+    low = value - np.where(value > own, retreat, advance)
+    high = value + np.where(value < own, retreat, advance)
     # From the nearest legal value, the case's own is one step away, however far that is.
-    home = (np.abs(own - value) <= reach) | (value == np.clip(own, space.lower, space.upper))
+    home = ((low <= own) & (own <= high)) | (value == np.clip(own, space.lower, space.upper))
+    closed = space.lower > space.upper
+    low = np.where(closed, space.lower, space.snapped(np.clip(low, space.lower, space.upper)))
+    high = np.where(closed, space.upper, space.snapped(np.clip(high, space.lower, space.upper)))
+
     start = np.where(keep, here, space.origin)
-    start[:, space.sliders] = np.where(
-        onward[:, None], value, np.where(home, own, own.clip(low, high))
-    )
+    given_back = np.where(home, own, own.clip(low, high))
+    start[:, space.sliders] = np.where(onward[:, None], value, given_back)
     need = need + gain_between(space, tangent, start, here)
     return cheapest_point(replace(space, lower=low, upper=high), start, tangent, need, problem.norm)

@@ -7,7 +7,7 @@ search steers by the very formula that the verifier applies.
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import softmax
 
 # Stands in for infinity, which would turn gradients into NaN.
 FAR = 1e15
@@ -34,9 +34,7 @@ class ClassGoal(NamedTuple):
     @staticmethod
     def mean_output(logits: np.ndarray) -> np.ndarray:
         """The decider's logits: the logarithm of the draws' mean probabilities."""
-        logits = logits.astype(float)
-        normalised = logits - logsumexp(logits, axis=-1, keepdims=True)
-        return logsumexp(normalised, axis=0) - np.log(len(logits))
+        return np.log(softmax(logits.astype(float), axis=-1).mean(axis=0) + 1e-300)
 
 
 class RangeGoal(NamedTuple):
