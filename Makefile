@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmarks
+
+demo: .venv/core.installed
+	$(BIN)/ifonly demo
+
+test: .venv/test.installed
+	$(BIN)/python -m pytest
+
+lint: .venv/lint.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmarks: .venv/benchmarks.installed
+	for script in accuracy confidence optimality sampler speed; do \
+	  $(BIN)/python benchmarks/$$script.py || exit 1; \
+	done
+
+.venv/core.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/%.installed: .venv/core.installed
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@

@@ -1,0 +1,78 @@
+"""Made-up tables, and models whose every draw is known."""
+
+import jax
+import numpy as np
+import pandas as pd
+
+from ifonly.explainer import Explainer
+from ifonly.fitted import Fitted
+from ifonly.models.network import perceptron
+from ifonly.models.stack import Stack
+from ifonly.tables.frames import as_table
+from ifonly.tables.infer import infer_schema
+from ifonly.tables.target import ClassTarget
+
+EDUCATION = ["school", "bachelor", "master", "doctor"]
+
+
+def loans(rows=400, seed=0):
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "applicant": [f"A{n:04}" for n in range(rows)],
+            "income": random.normal(50, 12, rows).round(2),
+            "debt": random.integers(0, 40, rows).astype("int16"),
+            "months": random.choice([12, 24, 36, 48], rows),
+            "rate": random.uniform(1, 9, rows).round(1).astype("float32"),
+            "savings": np.where(random.random(rows) < 0.15, np.nan, random.integers(0, 90, rows)),
+            "owner": random.random(rows) < 0.5,
+            "education": pd.Categorical(random.choice(EDUCATION, rows), EDUCATION, ordered=True),
+            "branch": random.choice(["007", "012", "120"], rows),
+        },
+        index=np.arange(rows) * 3 + 1000,
+    )
+    score = (
+        (table["income"] - 50) / 6
+        - (table["debt"] - 20) / 8
+        - (table["months"] - 30) / 20
+        - (table["rate"] - 5) / 3
+        + table["owner"]
+        + 0.7 * table["education"].cat.codes
+        + 1.5 * (table["branch"] == "007")
+        - 2
+    )
+    approved = score + 0.5 * random.logistic(size=rows) > 0
+    return table.assign(decision=np.where(approved, "approved", "refused"))
+
+
+def linear_explainer(table, weights, bias, shifts=0.0):
+    """Draws whose log-odds of "yes" are `weights . row + bias + shift`, in the table's own units.
+
+    A category's weight is a dict by level. `shifts` has a value for each of the 128 draws.
+    """
+    schema = infer_schema(as_table(table), targets=(), ignore=(), categorical=())
+    slopes = np.zeros(schema.offsets[-1])
+    for column, start in zip(schema.columns, schema.offsets, strict=False):
+        weight = weights.get(column.name, 0)
+        if isinstance(weight, dict):
+            effects = [weight.get(level, 0) for level in column.levels]
+            slopes[start : start + column.width] = effects
+            bias += np.dot(effects, column.shares)
+        elif weight:
+            slopes[start] = weight * column.scale
+            bias += weight * column.centre
+    layer = np.zeros((128, len(slopes), 2), np.float32), np.zeros((128, 2), np.float32)
+    layer[0][..., 1], layer[1][..., 1] = slopes, bias + shifts
+    stack = Stack(perceptron, jax.device_put([layer]), steering=32)
+    return Explainer(Fitted(schema, ClassTarget(("y",), ("no", "yes")), stack, None, {}))
+
+
+def uniform(rows=300, decimals=4, seed=0, **ranges):
+    random = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {name: random.uniform(*ends, rows).round(decimals) for name, ends in ranges.items()}
+    )
+
+
+def span(column):
+    return np.ptp(np.nanpercentile(column.astype(float), [1, 99]))

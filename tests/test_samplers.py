@@ -1,0 +1,108 @@
+"""The samplers against posteriors that are known in closed form."""
+
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import QUICK
+
+import ifonly
+from ifonly.inference import diagnostics
+from ifonly.inference.chains import sample
+from ifonly.inference.posterior import Observations
+from ifonly.inference.training import SAMPLERS, _hold_out
+
+NOISE = 0.7
+
+
+def linear_regression(position, data):
+    residuals = (data.outcomes - data.inputs @ position) / NOISE
+    return -0.5 * (data.weights @ residuals**2 + jnp.sum(position**2))
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_bayesian_linear_regression(sampler):
+    random = np.random.default_rng(0)
+    inputs = (random.normal(size=(60, 12)) + 0.5 * random.normal(size=(60, 1))).astype("float32")
+    outcomes = (inputs @ random.normal(size=12) + NOISE * random.normal(size=60)).astype("float32")
+    data = Observations(inputs, outcomes, np.ones(60, "float32"))
+    covariance = np.linalg.inv(np.eye(12) + inputs.T @ inputs / NOISE**2)
+    mean, spread = covariance @ inputs.T @ outcomes / NOISE**2, np.sqrt(np.diag(covariance))
+
+    samples = sample(
+        SAMPLERS[sampler],
+        linear_regression,
+        12,
+        data,
+        held_out=np.arange(60) < 20,
+        draws=3000,
+        seed=0,
+    )
+
+    draws = samples.draws.reshape(-1, 12)
+    standard_error = spread / np.sqrt(diagnostics.chain_health(samples.draws)["ess"])
+    assert (np.abs(draws.mean(axis=0) - mean) < 4 * standard_error).all()
+    np.testing.assert_allclose(draws.std(axis=0), spread, rtol=0.1)
+    np.testing.assert_allclose(
+        np.corrcoef(draws.T), covariance / np.outer(spread, spread), atol=0.15
+    )
+
+
+def test_trial_draws_have_not_seen_the_held_out_rows():
+    held_out = np.arange(100) < 50
+    inputs = np.tile(np.float32([1, 0]), (100, 1))
+    data = Observations(inputs, np.float32(np.where(held_out, 3, -3)), np.ones(100, "float32"))
+    samples = sample(
+        SAMPLERS["mclmc"], linear_regression, 2, data, held_out=held_out, draws=64, seed=0
+    )
+    assert samples.trial_draws[..., 0].mean() == pytest.approx(-3, abs=0.2)
+    assert samples.draws[..., 0].mean() == pytest.approx(0, abs=0.2)
+
+
+@pytest.mark.parametrize("inference", SAMPLERS)
+def test_a_linear_fit_matches_least_squares(inference):
+    random = np.random.default_rng(1)
+    inputs = random.normal(size=(300, 3)) * [1, 10, 100]
+    outcomes = inputs @ [2, 0.3, -0.01] + 50 + 2 * random.normal(size=300)
+    explainer = ifonly.fit(inputs, outcomes, hidden=(), draws=800, inference=inference)
+
+    design = np.column_stack([inputs, np.ones(300)])
+    coefficients, [squares], *_ = np.linalg.lstsq(design, outcomes)
+    noise = squares / 296
+    variance = noise * np.einsum("ij,jk,ik->i", design, np.linalg.inv(design.T @ design), design)
+    predictions = explainer.predict(inputs)
+    assert (np.abs(predictions["prediction"] - design @ coefficients) < 0.4 * variance**0.5).all()
+    assert (predictions["epistemic"] / variance).mean() == pytest.approx(1, abs=0.2)
+    assert predictions["aleatoric"].mean() == pytest.approx(noise, rel=0.05)
+
+
+def test_chains_that_disagree_are_reported():
+    outputs = np.random.default_rng(0).normal(size=(48, 4, 20))
+    quality = {"beats_guessing": True}
+    run = {"chains": 4, "draws": 192, "divergent_share": 0}
+    healthy = diagnostics.chain_health(outputs)
+    assert 100 < healthy["ess"] < 260
+    assert diagnostics.concerns(quality, run | healthy) == []
+    outputs[:, 0] += 3
+    [concern] = diagnostics.concerns(quality, run | diagnostics.chain_health(outputs))
+    assert "chains disagree" in concern
+
+
+def test_a_model_of_noise_warns():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(300, 3))).assign(y=random.integers(0, 2, 300))
+    with pytest.warns(ifonly.IfonlyWarning, match="no better than guessing"):
+        ifonly.fit(table, "y", **QUICK)
+
+
+def test_a_rare_class_survives_the_split():
+    classes = np.repeat([0, 1, 2], [100, 2, 1])
+    held_out = _hold_out(classes, np.random.default_rng(0))
+    assert np.bincount(classes[~held_out]).tolist() == [80, 1, 1]
+
+
+def test_one_seed_gives_one_model(lender, loan_table):
+    draws = lender.predict_draws(loan_table)
+    again, other = (ifonly.fit(loan_table, "decision", seed=seed, **QUICK) for seed in (0, 1))
+    np.testing.assert_array_equal(again.predict_draws(loan_table), draws)
+    assert not np.array_equal(other.predict_draws(loan_table), draws)
