@@ -27,6 +27,7 @@ def fitted(name, split_seed, seed):
     files = sorted(
         file for part in ("inference", "models") for file in (source / part).glob("*.py")
     )
+    files.remove(source / "inference" / "diagnostics.py")
     version = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
     path = Path(__file__).parent / ".models" / version / f"{name}-{split_seed}-{seed}.ifonly"
     if not path.exists():

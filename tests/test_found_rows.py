@@ -32,7 +32,7 @@ def random_rules(random, table):
             direction=direction(),
             step=[1, 3, 0.3, 0.05][random.integers(4 if decimals else 2)],
             cost=random.uniform(0.2, 3),
-            allowed=[low, high, high + 10],
+            allowed=[low, high, round(high + 10, 2)],
         )
     columns["education"] = sometimes(direction=direction(), max_change=1, allowed=EDUCATION[1:3])
     columns["owner"] = sometimes(direction=direction(), cost=0.1)

@@ -32,7 +32,7 @@ def test_already_notes_a_low_confidence():
     explainer = linear_explainer(TABLE, {"x": 10}, -5, np.tile(np.linspace(-1, 1, 32), 4))
     summary = explainer.explain(pd.DataFrame({"x": [0.52, 0.9], "z": 0.5}), "yes").summary
     assert summary["status"].tolist() == ["already", "already"]
-    assert "confidence 59%" in summary["reason"][0]
+    assert "59%, is below the 90%" in summary["reason"][0]
     assert summary["reason"][1] == ""
 
 
@@ -135,6 +135,7 @@ def factory():
     )
 
 
+@pytest.mark.filterwarnings("ignore:The sampler's chains disagree")
 def test_regression_reaches_a_narrow_range_and_gives_up_on_an_impossible_one(factory):
     explainer = ifonly.fit(factory, "waste", ignore=["taste"], **QUICK)
     cases = factory[factory["waste"] > 0.05].head(20)
@@ -151,6 +152,7 @@ def test_regression_reaches_a_narrow_range_and_gives_up_on_an_impossible_one(fac
     assert "nearest prediction was waste = " in line.reason
 
 
+@pytest.mark.filterwarnings("ignore:The sampler's chains disagree")
 def test_several_outputs_hold_at_once(factory):
     explainer = ifonly.fit(factory, ["waste", "taste"], **QUICK)
     result = explainer.explain(factory.head(60), {"waste": (None, 0.04), "taste": (30, 50)})

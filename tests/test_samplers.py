@@ -1,10 +1,12 @@
 """The samplers against posteriors that are known in closed form."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
 from conftest import QUICK
+from tables_for_tests import uniform
 
 import ifonly
 from ifonly.inference import diagnostics
@@ -76,6 +78,24 @@ def test_a_linear_fit_matches_least_squares(inference):
     assert predictions["aleatoric"].mean() == pytest.approx(noise, rel=0.05)
 
 
+@pytest.mark.filterwarnings("ignore:The sampler's chains disagree")
+def test_noiseless_outputs_are_both_learnt():
+    table = uniform(a=(0, 1), b=(0, 1), c=(0, 1))
+    table = table.assign(y=3 * table["a"] + np.sin(4 * table["b"]), z=table["a"] - table["c"])
+    quality = ifonly.fit(table, ["y", "z"], hidden=(64, 64), draws=64).diagnostics["held_out"]
+    assert (np.array(quality["rmse"]) < 0.1 * np.array(quality["guessing_rmse"])).all()
+
+
+@pytest.mark.parametrize("inference", SAMPLERS)
+def test_a_program_may_have_turned_on_float64(loan_table, inference):
+    jax.config.update("jax_enable_x64", True)
+    try:
+        explainer = ifonly.fit(loan_table, "decision", hidden=(), draws=64, inference=inference)
+        assert set(explainer.explain(loan_table.head(9)).summary["status"]) == {"found"}
+    finally:
+        jax.config.update("jax_enable_x64", False)
+
+
 def test_chains_that_disagree_are_reported():
     outputs = np.random.default_rng(0).normal(size=(48, 4, 20))
     quality = {"beats_guessing": True}
@@ -93,6 +113,13 @@ def test_a_model_of_noise_warns():
     table = pd.DataFrame(random.normal(size=(300, 3))).assign(y=random.integers(0, 2, 300))
     with pytest.warns(ifonly.IfonlyWarning, match="no better than guessing"):
         ifonly.fit(table, "y", **QUICK)
+
+
+def test_one_confident_mistake_does_not_make_a_good_model_a_guess():
+    classes = np.arange(100) % 2
+    logits = np.eye(2)[classes] * 1.5
+    logits[0] = [0, 30]
+    assert diagnostics.class_quality(logits[None], classes, np.array([0.5, 0.5]))["beats_guessing"]
 
 
 def test_a_rare_class_survives_the_split():

@@ -77,11 +77,11 @@ def test_the_returned_row_is_rounded_before_it_is_scored():
 
 @pytest.mark.usefixtures("_either_way")
 def test_a_case_outside_a_bound_stays_or_lands_inside():
-    table = uniform(x=(0, 50), y=(0, 50), decimals=0)
-    explainer = linear_explainer(table, {"x": 0.2, "y": 0.1}, -3.45)
+    table = uniform(x=(0, 50), z=(0, 50), decimals=0)
+    explainer = linear_explainer(table, {"x": 0.2, "z": 0.1}, -3.45)
     rules = {"columns": {"x": {"min": 30, "max": 40}}}
-    assert answer(explainer, {"x": 10, "y": 10}, rules=rules) == {"x": 10, "y": 15}
-    assert answer(explainer, {"x": 10, "y": 10}, rules=rules | {"fixed": "y"}) == {"x": 30, "y": 10}
+    assert answer(explainer, {"x": 10, "z": 10}, rules=rules) == {"x": 10, "z": 15}
+    assert answer(explainer, {"x": 10, "z": 10}, rules=rules | {"fixed": "z"}) == {"x": 30, "z": 10}
 
 
 @pytest.mark.usefixtures("_either_way")
@@ -145,7 +145,8 @@ def test_brute_force_on_a_mixed_table(lender, loan_table, refused, norm):
 
 @pytest.mark.parametrize("norm", ["l1", "l2"])
 def test_every_change_is_needed(lender, refused, norm):
-    result = lender.explain(refused, "approved", norm=norm)
+    rules = {"columns": {"income": {"max_change": 5}}}
+    result = lender.explain(refused, "approved", norm=norm, rules=rules)
     assert len(result.counterfactuals) == len(refused) < len(result.changes)
     undone = pd.concat(
         result.counterfactuals.iloc[[change.row]].assign(**{change.column: change.old})

@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from conftest import QUICK
+from scipy.special import expit
 from tables_for_tests import EDUCATION, linear_explainer, uniform
 
 import ifonly
@@ -38,7 +39,7 @@ def test_how_each_kind_of_column_is_read():
             "flag": np.tile([True, False], 100),
             "size": pd.Categorical(np.tile(["s", "l"], 100), ["s", "m", "l"], ordered=True),
             "zone": np.tile([1, 2, 3, 3], 50),
-            "town": np.tile(["Oslo", "oslo ", "Oslo", "None", "?"], 40),
+            "town": np.tile(["Åre", "åre ", "A\u030are.", "None", "?"], 40),
             "y": np.tile([0, 1], 100),
         }
     )
@@ -137,9 +138,11 @@ def test_frames_come_back_in_their_own_kind_and_types(lender, refused, convert):
         lender.explain(table, "approved", rules=rules) for table in (cases, refused)
     )
     assert result.counterfactuals.schema == cases.schema
-    assert result.counterfactuals.equals(convert(expected.counterfactuals)) or (
-        result.counterfactuals.to_pylist() == convert(expected.counterfactuals).to_pylist()
+    ours, theirs = (
+        pa.table(rows).to_pylist()
+        for rows in (result.counterfactuals, convert(expected.counterfactuals))
     )
+    assert ours == theirs
     for frame in (result.summary, result.changes, result.to_frame(), lender.predict(cases)):
         assert type(frame) is type(cases)
 
@@ -201,6 +204,28 @@ def test_labels_keep_their_type(labels, tmp_path):
     result = explainer.explain({"x": 0.8, "code": labels[0]}, str(labels[1]))
     [(old, new)] = result.changes[["old", "new"]].to_numpy()
     assert (old, new, type(new)) == (*labels, type(labels[1]))
+
+
+def test_a_file_of_cases_keeps_text_that_could_mean_missing(tmp_path):
+    table = uniform(x=(0, 1)).assign(region=["EU", "NA"] * 150)
+    explainer = linear_explainer(table, {"region": {"NA": 4}}, -1)
+    (tmp_path / "cases.csv").write_text("x,region,surname\n0.5,NA,Null\n0.5,n/a,Lee\n")
+    np.testing.assert_allclose(
+        explainer.predict(tmp_path / "cases.csv")["probability"], expit([3, 1]), rtol=1e-5
+    )
+    assert explainer.explain(tmp_path / "cases.csv").to_frame()["surname"].tolist() == [
+        "Null",
+        "Lee",
+    ]
+
+
+def test_an_array_may_come_with_or_without_its_target():
+    array = uniform(a=(0, 1), y=(0, 1), b=(0, 1)).to_numpy(copy=True)
+    array[:, 1] = array[:, 2] > 0.5
+    explainer = ifonly.fit(array, 1, **QUICK)
+    np.testing.assert_array_equal(
+        explainer.predict_draws(array), explainer.predict_draws(array[:, [0, 2]])
+    )
 
 
 def test_no_cases_give_empty_frames(lender, loan_table):

@@ -71,7 +71,7 @@ def load_model(path: PathLike) -> Fitted:
         raise
     except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise InputError(
-            f"{path} is not a whole ifonly model file; copy it again, or make one with `ifonly fit`."
+            f"{path} is not a whole ifonly model file; copy it again, or run `ifonly fit`."
         ) from error
 
 

@@ -1,6 +1,6 @@
 """Running several chains side by side, for any sampler."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from math import ceil
 from threading import Event
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -9,12 +9,11 @@ import jax
 import numpy as np
 
 from ifonly import progress
-from ifonly.inference.posterior import Observations
+from ifonly.inference import warm_start
+from ifonly.inference.posterior import LogDensity, Observations
 from ifonly.threads import run_all
 
 CHAINS = 4
-
-LogDensity = Callable[[jax.Array, Observations], jax.Array]
 
 
 class Chain(Protocol):
@@ -62,26 +61,35 @@ def sample(
     thinning, per_chain, trial_count = sampler.steps_per_draw, ceil(draws / CHAINS), 6
     adjusting_steps = sampler.warm_up_steps // 3
     steps = sampler.warm_up_steps + adjusting_steps + (trial_count + per_chain) * thinning
-    advance = progress.start("Fitting", CHAINS * steps)
+    advance = progress.start("Fitting", CHAINS * (warm_start.STEPS + steps))
 
     def run_chain(seeds: np.random.SeedSequence, abandoned: Event) -> Samples:
         random = np.random.default_rng(seeds)
-        chain = sampler(log_density, random.standard_normal(size, np.float32))
         divergences = []
 
         def key() -> np.ndarray:
             return random.integers(2**32, size=2, dtype=np.uint32)
 
-        def walk(steps: int, *, tune: bool) -> np.ndarray:
+        def counted(steps: int) -> Iterator[None]:
             for _ in range(steps):
                 if abandoned.is_set():
                     raise InterruptedError
+                yield
+                advance(1)
+
+        def walk(steps: int, *, tune: bool) -> np.ndarray:
+            for _ in counted(steps):
                 diverged = chain.step(key(), tune=tune)
                 if not tune:
                     divergences.append(diverged)
-                advance(1)
             return np.asarray(chain.position)
 
+        start = warm_start.WarmStart(
+            log_density, random.standard_normal(size, np.float32), trial_data
+        )
+        for _ in counted(warm_start.STEPS):
+            start.step()
+        chain = sampler(log_density, np.asarray(start.position))
         chain.observe(trial_data, key())
         walk(sampler.warm_up_steps, tune=True)
         trial = np.stack([walk(thinning, tune=True) for _ in range(trial_count)])
@@ -90,7 +98,11 @@ def sample(
         kept = np.stack([walk(thinning, tune=False) for _ in range(per_chain)])
         return Samples(kept, trial, chain.step_size, float(np.mean(divergences)))
 
-    chains = run_all(run_chain, np.random.SeedSequence(seed).spawn(CHAINS))
+    def in_float32(seeds: np.random.SeedSequence, abandoned: Event) -> Samples:
+        with jax.enable_x64(False):  # for this thread, whatever the program has chosen
+            return run_chain(seeds, abandoned)
+
+    chains = run_all(in_float32, np.random.SeedSequence(seed).spawn(CHAINS))
     return Samples(
         np.stack([chain.draws for chain in chains], axis=1),
         np.stack([chain.trial_draws for chain in chains], axis=1),

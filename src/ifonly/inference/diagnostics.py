@@ -23,23 +23,35 @@ def class_quality(logits: np.ndarray, classes: np.ndarray, shares: np.ndarray) -
         "log_loss": float(losses.mean()),
         "guessing_accuracy": float((classes == shares.argmax()).mean()),
         "guessing_log_loss": float(guessing_losses.mean()),
-        "beats_guessing": _clearly_positive(guessing_losses - losses),
+        "beats_guessing": _beats_guessing(
+            probabilities, np.eye(len(shares))[classes], guessing_losses - losses
+        ),
     }
 
 
 def number_quality(means: np.ndarray, values: np.ndarray, scale: np.ndarray) -> dict[str, Any]:
     """Beside a guess of the mean, which is 0 since `means` and `values` are standardised."""
-    errors, guessing_errors = (means.mean(axis=0) - values) ** 2, values.astype(float) ** 2
+    predicted = means.mean(axis=0, dtype=float)
+    errors, guessing_errors = (predicted - values) ** 2, values.astype(float) ** 2
+    gains = guessing_errors - errors
     return {
         "rows": len(values),
         "rmse": (np.sqrt(errors.mean(axis=0)) * scale).tolist(),
         "guessing_rmse": (np.sqrt(guessing_errors.mean(axis=0)) * scale).tolist(),
-        "beats_guessing": all(map(_clearly_positive, (guessing_errors - errors).T)),
+        "beats_guessing": all(
+            _beats_guessing(predicted[:, [n]], values[:, [n]], gains[:, n])
+            for n in range(len(scale))
+        ),
     }
 
 
-def _clearly_positive(gains: np.ndarray) -> bool:
-    return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
+def _beats_guessing(predicted: np.ndarray, actual: np.ndarray, gains: np.ndarray) -> bool:
+    """A lower loss, and predictions that follow the outcome by more than chance would.
+
+    A test on the losses alone is too weak: one confident mistake swamps their spread.
+    """
+    together = ((predicted - predicted.mean(axis=0)) * (actual - actual.mean(axis=0))).sum(axis=1)
+    return bool(gains.mean() > 0 and together.sum() > 1.645 * np.sqrt((together**2).sum()))
 
 
 def chain_health(outputs: np.ndarray) -> dict[str, float]:

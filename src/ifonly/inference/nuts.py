@@ -9,8 +9,7 @@ import numpy as np
 from blackjax.adaptation.step_size import dual_averaging_adaptation
 from blackjax.mcmc import nuts
 
-from ifonly.inference.chains import LogDensity
-from ifonly.inference.posterior import Observations
+from ifonly.inference.posterior import LogDensity, Observations
 
 _begin_tuning, _tune, _tuned_step = map(jax.jit, dual_averaging_adaptation(target=0.8))
 

@@ -1,5 +1,6 @@
 """The density that the samplers explore: a unit-normal prior times the likelihood."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import log, sqrt
 from typing import Any, NamedTuple
@@ -21,6 +22,10 @@ class Observations(NamedTuple):
     inputs: Any  # (rows, width)
     outcomes: Any  # (rows, outputs): one-hot classes, or standardised values
     weights: Any  # (rows,): 0 hides a row without changing any shape
+
+
+# Of a flat position whose prior is unit normal.
+LogDensity = Callable[[jax.Array, Observations], jax.Array]
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ import pandas as pd
 from ifonly.disk import PathLike, replacing, writable_file
 from ifonly.errors import InputError, listing
 from ifonly.report.escape import not_a_formula
-from ifonly.tables.cells import plain
+from ifonly.tables.cells import as_written, plain
 
 
 def as_json(frame: pd.DataFrame) -> str:
     """A list of records. pandas' own writer would round the numbers."""
-    cells = frame.astype(object)
+    cells = _as_written(frame).astype(object)
     cells = cells.where(cells.notna(), None).rename(columns=str)
     records = [
         {name: _json_value(plain(cell)) for name, cell in zip(cells.columns, row, strict=True)}
@@ -24,12 +24,16 @@ def as_json(frame: pd.DataFrame) -> str:
     return json.dumps(records, ensure_ascii=False, indent=1, default=str)
 
 
+def _as_written(frame: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame({name: as_written(cells).array for name, cells in frame.items()})
+
+
 def _json_value(cell: Any) -> Any:
     return str(cell) if isinstance(cell, float) and abs(cell) == float("inf") else cell
 
 
 def _write_delimited(frame: pd.DataFrame, path: Path) -> None:
-    frame = frame.rename(columns=not_a_formula)
+    frame = _as_written(frame).rename(columns=not_a_formula)
     for position, kind in enumerate(frame.dtypes):
         if kind.kind not in "iufbmM":
             cells = [not_a_formula(cell) for cell in frame.iloc[:, position]]

@@ -24,7 +24,7 @@ def changes(cells: Iterable[tuple[str, object, object]]) -> str:
 def already(confidence: float, asked: float | None) -> str:
     if asked is None or confidence >= asked:
         return ""
-    return f"It has the outcome, but with confidence {percent(confidence)}, not {asked:.4g}."
+    return f"Its confidence, {percent(confidence)}, is below the {100 * asked:.4g}% asked for."
 
 
 def nearest_probability(label: object, probability: float) -> str:

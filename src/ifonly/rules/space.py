@@ -66,7 +66,9 @@ class Space:
 
     def snapped(self, values: np.ndarray) -> np.ndarray:
         """The sliders' nearest grid points, exactly as they would be typed."""
-        return _grid_point(np.round((values - self.anchor) / self.step), self.anchor, self.step)
+        points = _grid_point(np.round((values - self.anchor) / self.step), self.anchor, self.step)
+        own = self.origin[:, self.sliders]
+        return np.where(np.abs(points - own) < _TOLERANCE * self.step, own, points)
 
 
 def compile_space(policy: Policy, schema: Schema, codes: np.ndarray) -> Space:

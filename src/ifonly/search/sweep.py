@@ -34,7 +34,7 @@ def sweep(problem: Problem, best: Candidates) -> None:
             return
         one = space.take(np.array([case]))
         choices = _choices(one, lower[case], counts[case], affordable[case])
-        pending[case] = _cheaper_points(one, choices, ceiling[case], problem.norm)
+        pending[int(case)] = _cheaper_points(one, choices, ceiling[case], problem.norm)
         if sum(map(len, pending.values())) >= _POINTS_AT_ONCE:
             _try(problem, pending, best)
             pending = {}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -36,13 +37,18 @@ def holds_numbers(cells: pd.Series) -> bool:
     return types.is_numeric_dtype(cells) and not types.is_bool_dtype(cells)
 
 
+def as_written(cells: pd.Series) -> pd.Series:
+    """float32 as float64 by way of text, so that its 0.3 is 0.3 and meets a `max = 0.3`."""
+    if cells.dtype.kind != "f" or cells.dtype.itemsize != 4:
+        return cells
+    values = pa.array(cells.to_numpy(dtype=np.float32, na_value=np.nan))
+    return pd.Series(values.cast("string").cast("double").to_numpy(), index=cells.index)
+
+
 def read_numbers(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Values as float64, NaN where missing or unreadable, and which are unreadable."""
     if holds_numbers(cells) and cells.dtype.kind in "iuf":
-        values = cells.to_numpy(dtype=float, na_value=np.nan)
-        if cells.dtype.kind == "f" and cells.dtype.itemsize == 4:
-            # By way of text, so that float32's 0.3 is 0.3 and meets a rule's `max = 0.3`.
-            values = pa.array(values.astype(np.float32)).cast("string").cast("double").to_numpy()
+        values = as_written(cells).to_numpy(dtype=float, na_value=np.nan)
         unreadable = np.isinf(values)
     else:
         text = cells.astype(object).map(str, na_action="ignore").astype("string").str.strip()
@@ -67,8 +73,8 @@ def distinct_labels(cells: pd.Series) -> tuple[np.ndarray, list[Any]]:
 
 
 def loosely(name: object) -> str:
-    """A name or label without its letter case and spacing."""
-    return " ".join(spell(name).split()).casefold()
+    """A name or label without its letter case, spacing, Unicode form and closing full stop."""
+    return " ".join(normalize("NFKC", spell(name)).split()).casefold().removesuffix(".")
 
 
 class LabelIndex:

@@ -2,7 +2,6 @@
 
 import csv
 import lzma
-import warnings
 import zipfile
 import zlib
 from collections.abc import Collection
@@ -26,15 +25,18 @@ _DAMAGE = (
     lzma.LZMAError,
     OSError,
     pa.ArrowException,
-    pd.errors.ParserWarning,
     ValueError,
     zipfile.BadZipFile,
     zlib.error,
 )
 
 
-def read_file(path: PathLike, text_columns: Collection[str] = ()) -> pd.DataFrame:
-    """Read by extension. `text_columns` stay text even where they look like numbers."""
+def read_file(path: PathLike, text_columns: Collection[str] | None = None) -> pd.DataFrame:
+    """Read by extension.
+
+    `text_columns` are given for a model's cases. They stay text even where they look like
+    numbers, and no text is blanked as missing, since the model knows whether "NA" is a category.
+    """
     file = existing_file(path)
     extensions = {suffix.lower() for suffix in file.suffixes[-2:]}
     if extensions & {".xlsx", ".xls", ".ods", ".json", ".ifonly"}:
@@ -47,7 +49,7 @@ def read_file(path: PathLike, text_columns: Collection[str] = ()) -> pd.DataFram
             raise InputError(f"{path} is empty; it needs a header and rows.")
         if ".arff" in extensions:
             return _read_arff(text)
-        return _read_delimited(text, {loosely(name) for name in text_columns})
+        return _read_delimited(text, text_columns)
     except InputError:
         raise
     except UnicodeDecodeError as error:
@@ -56,7 +58,7 @@ def read_file(path: PathLike, text_columns: Collection[str] = ()) -> pd.DataFram
         cause = " ".join(str(error).split()).rstrip(".")
         raise InputError(
             f"{path} cannot be read as a table ({cause}); "
-            "check that it is whole and that every row has the header's columns."
+            "check that it is whole, starts with its header, and has no row longer than that."
         ) from error
 
 
@@ -81,19 +83,18 @@ def _read_arff(text: str) -> pd.DataFrame:
     return frame
 
 
-def _read_delimited(text: str, text_columns: set[str]) -> pd.DataFrame:
+def _read_delimited(text: str, text_columns: Collection[str] | None) -> pd.DataFrame:
     text = text.lstrip("\n")
     header = text.partition("\n")[0]
     separator = max(",;\t|", key=lambda mark: len(next(csv.reader([header], delimiter=mark))))
-    with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-        cells = pd.read_csv(
-            StringIO(text),
-            sep=separator,
-            header=None,
-            dtype="string",
-            keep_default_na=False,
-            skipinitialspace=True,
-        )
+    cells = pd.read_csv(
+        StringIO(text),
+        sep=separator,
+        header=None,
+        dtype="string",
+        keep_default_na=False,
+        skipinitialspace=True,
+    )
     cells = cells.fillna("").apply(lambda column: column.str.strip())
     filled = cells != ""
     cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
@@ -101,19 +102,20 @@ def _read_delimited(text: str, text_columns: set[str]) -> pd.DataFrame:
         return pd.DataFrame()
     names = [name or f"unnamed {position + 1}" for position, name in cells.iloc[0].items()]
     body = cells.iloc[1:].reset_index(drop=True)
-    columns = [
-        _typed(body[position], as_text=loosely(name) in text_columns)
-        for position, name in zip(body.columns, names, strict=True)
-    ]
+    as_text, columns = set(map(loosely, text_columns or ())), []
+    for name, (_, written) in zip(names, body.items(), strict=True):
+        typed = written if loosely(name) in as_text else _typed(written)
+        verbatim = text_columns is not None and typed.dtype == written.dtype
+        columns.append(written.mask(written == "") if verbatim else typed)
     return pd.concat(columns, axis=1, keys=names)
 
 
-def _typed(text: pd.Series, *, as_text: bool = False) -> pd.Series:
+def _typed(text: pd.Series) -> pd.Series:
     """A column of text in the narrowest type that loses nothing: 007 stays text."""
     lowered = text.str.lower()
     text = text.mask(lowered.isin(MISSING_SPELLINGS))
     present = text.dropna()
-    if as_text or present.str.fullmatch(ZERO_PADDED).any():
+    if present.str.fullmatch(ZERO_PADDED).any():
         return text
     if len(present) and lowered[present.index].isin(["true", "false"]).all():
         return (text.str.lower() == "true").astype("boolean" if text.hasnans else bool)

@@ -40,11 +40,16 @@ class Table:
     def position(self, name: object) -> int:
         position = self.find(name)
         if position is None:
-            raise InputError(
-                f"There is no column {name!r} in the header of {self.source}; "
-                + suggestion(name, self.names)
-            )
+            advice = self.header_advice or suggestion(name, self.names)
+            raise InputError(f"There is no column {name!r} in {self.source}; {advice}")
         return position
+
+    @property
+    def header_advice(self) -> str:
+        """Where the first row looks like a title, the end of a sentence that says so."""
+        if sum(name.startswith("unnamed ") for name in self.names) <= len(self.names) / 2:
+            return ""
+        return "its first row is mostly empty, so delete any rows above the header."
 
     def column(self, name: object) -> pd.Series:
         return self.frame.iloc[:, self.position(name)]
@@ -80,7 +85,9 @@ class Table:
         ).to_native()
 
 
-def as_table(data: Any, *, names: Sequence[str] = (), text_columns: Collection[str] = ()) -> Table:
+def as_table(
+    data: Any, *, names: Sequence[str] = (), text_columns: Collection[str] | None = None
+) -> Table:
     """`names` label an array's columns; `text_columns` stay text when a file is read."""
     if isinstance(data, Table):
         return data
@@ -116,13 +123,18 @@ def _from_array(array: np.ndarray, names: Sequence[str]) -> pd.DataFrame:
         array = array[None]
     if array.ndim != 2:
         raise InputError(f"An array must have the shape (rows, columns), not {array.shape}.")
-    if names and array.shape[1] != len(names):
+    numbers = [int(name) for name in names if name.isdecimal()]
+    # The training array itself may come back, with its target.
+    if not names or (
+        len(numbers) == len(names) and max(numbers) < array.shape[1] <= len(names) + 1
+    ):
+        return pd.DataFrame(array).infer_objects()  # its columns are known by position
+    if array.shape[1] != len(names):
         raise InputError(
             f"The array has {array.shape[1]} columns, but the model was fitted on {len(names)} "
             "besides the target; give them all, in that order."
         )
-    numbered = list(names) == [str(position) for position in range(len(names))]
-    return pd.DataFrame(array, columns=None if numbered else names).infer_objects()
+    return pd.DataFrame(array, columns=names).infer_objects()
 
 
 def _from_foreign(data: Any) -> Table:

@@ -35,7 +35,7 @@ class Schema:
                 spare = [name for name in table.names if name not in self.input_names]
                 advice = suggestion(column.name, spare)
                 if not advice.startswith("did you mean"):
-                    advice = "add it, empty if its values are unknown."
+                    advice = table.header_advice or "add it, empty if its values are unknown."
                 raise InputError(
                     f"The model needs the column {column.name!r}, which is not in the header of "
                     f"{table.source}; {advice}"

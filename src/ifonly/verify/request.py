@@ -48,7 +48,7 @@ def read_goal(
     cases: int,
     probabilities: Callable[[], np.ndarray],
 ) -> Goal:
-    """`probabilities` gives the decider's, and is called only if each case wants its other class."""
+    """`probabilities` gives the decider's. It is called only to find each case's other class."""
     if isinstance(target, NumberTarget):
         return _read_ranges(desired, target, cases)
     if desired is not None:
