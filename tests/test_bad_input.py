@@ -106,6 +106,8 @@ def test_cases_that_lack_a_column(lender, refused):
         (lambda t: t, {"draws": 3}, "draws"),
         (lambda t: t.assign(decision="approved"), {}, "only 'approved'"),
         (lambda t: t.assign(income=t["income"].replace(t["income"].iloc[4], np.inf)), {}, "row 4"),
+        (lambda t: t.head(50), {"target": "applicant"}, "no label twice"),
+        (lambda t: t.assign(decision=[[1]] * len(t)), {}, "only '[1]'"),
         (lambda t: t.head(3), {}, "at least 10 rows"),
         (lambda t: t[["applicant", "decision"]], {}, "'applicant' is an identifier"),
         (lambda t: t.rename(columns={"debt": "income"}), {}, "'income' twice"),

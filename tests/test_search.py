@@ -104,6 +104,13 @@ def test_the_scale_of_a_column_does_not_matter(scale):
     assert found == {"x": pytest.approx(0.2 * scale, rel=0.03), "z": 0.5}
 
 
+def test_huge_bounds_and_values_are_harmless():
+    explainer = linear_explainer(TABLE, {"a": 4}, -3)
+    rules = {"columns": {name: {"min": -1e300, "max": 1e300} for name in CASE}}
+    found = answer(explainer, CASE | {"b": 1e300}, rules=rules)
+    assert found == {"a": pytest.approx(0.75, abs=0.002), "b": 1e300, "c": 1}
+
+
 def test_a_column_that_is_mostly_zero_can_decide():
     table = uniform(x=(0, 9), z=(0, 1))
     table.loc[2:, "x"] = 0

@@ -188,10 +188,47 @@ def test_a_column_keeps_its_type(dtype):
 def test_a_type_widens_only_if_it_cannot_hold_the_answer():
     explainer = linear_explainer(uniform(x=(0, 500), decimals=1), {"x": 1}, -300.45)
     assert explainer.explain({"x": 3}, "yes").counterfactuals["x"].item() == 300.5
+    for frame in (pl.DataFrame({"x": [3]}), pa.table({"x": [3]})):
+        assert pa.table(explainer.explain(frame, "yes").counterfactuals).to_pylist() == [
+            {"x": 300.5}
+        ]
     decimals = pa.table({"x": pa.array([Decimal("3.00")], pa.decimal128(6, 2))})
     assert explainer.explain(decimals, "yes").counterfactuals["x"].to_pylist() == [
         Decimal("300.50")
     ]
+
+
+def test_float32_widens_where_it_would_round_the_answer_away():
+    explainer = linear_explainer(
+        uniform(x=(2**25, 2**25 + 99), decimals=0), {"x": 1}, -(2**25) - 48.5
+    )
+    case = pd.DataFrame({"x": [2**25 + 8]}, dtype="float32")
+    assert explainer.explain(case, "yes").counterfactuals["x"].item() == 2**25 + 49
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        pl.DataFrame({"a": ["p"]}, schema={"a": pl.Enum(["p"])}),
+        pa.table({"a": pa.array(["p"]).dictionary_encode()}),
+        pd.DataFrame({"a": ["p"]}, dtype="category"),
+    ],
+)
+def test_a_categorical_gains_a_level_that_it_lacks(case):
+    explainer = linear_explainer(pd.DataFrame({"a": list("pqr") * 9}), {"a": {"q": 3}}, -1)
+    assert pa.table(explainer.explain(case, "yes").counterfactuals)["a"].to_pylist() == ["q"]
+
+
+def test_bins_are_ordered_categories():
+    table = pd.DataFrame({"bin": pd.cut(np.arange(30), [-1, 9, 19, 29])})
+    result = linear_explainer(table, {"bin": {"(9, 19]": 3}}, -1).explain(table.head(1), "yes")
+    assert result.counterfactuals["bin"].item() == pd.Interval(9, 19)
+    assert result.summary["cost"].item() == 0.5
+
+
+def test_booleans_may_stand_for_zero_and_one():
+    explainer = linear_explainer(pd.DataFrame({"flag": [0, 1] * 9}), {"flag": 4}, -2)
+    assert explainer.explain({"flag": False}).counterfactuals["flag"].item() is True
 
 
 @pytest.mark.parametrize("labels", [(False, True), (0.0, 1.0), (1, 2), ("007", "7")])

@@ -74,6 +74,8 @@ class Answering:
         verifier = self.verifier
         advance = progress.start(task, len(codes))
 
+        # Huge bounds overflow to infinity, which the search clips and the verifier would refuse.
+        @np.errstate(over="ignore", invalid="ignore")
         def propose(at: np.ndarray, abandoned: Event) -> Proposals:
             stopped = Event()
 

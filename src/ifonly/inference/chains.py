@@ -65,7 +65,7 @@ def sample(
 
     def run_chain(seeds: np.random.SeedSequence, abandoned: Event) -> Samples:
         random = np.random.default_rng(seeds)
-        divergences = []
+        divergences: list[bool] = []
 
         def key() -> np.ndarray:
             return random.integers(2**32, size=2, dtype=np.uint32)

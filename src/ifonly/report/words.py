@@ -57,7 +57,10 @@ def none_found(
     if freed_columns:
         return f"No answer was found within the rules: {nearest}. {unruled}"
     if not responds:
-        return f"The model barely responds to any column: {nearest}. Fit it on more telling data."
+        return (
+            f"The model barely responds to any column that can change: {nearest}. "
+            "Fill in missing cells, or fit it on more telling columns."
+        )
     return (
         f"No answer was found within the training ranges: {nearest}. "
         "Ask for a nearer outcome, or widen a column's min or max."

@@ -22,6 +22,8 @@ def plain(value: Any) -> Any:
     """A NumPy or decimal scalar as the Python value that it is written as."""
     if isinstance(value, np.floating | Decimal):
         return float(str(value))
+    if isinstance(value, pd.Interval):  # a bin of `pd.cut`
+        return str(value)
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -47,7 +49,7 @@ def as_written(cells: pd.Series) -> pd.Series:
 
 def read_numbers(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Values as float64, NaN where missing or unreadable, and which are unreadable."""
-    if holds_numbers(cells) and cells.dtype.kind in "iuf":
+    if cells.dtype.kind in "biuf":
         values = as_written(cells).to_numpy(dtype=float, na_value=np.nan)
         unreadable = np.isinf(values)
     else:
@@ -62,7 +64,10 @@ def read_numbers(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
 
 def distinct_labels(cells: pd.Series) -> tuple[np.ndarray, list[Any]]:
     """Each cell's position among the distinct values (-1 where missing), and those values."""
-    positions, values = pd.factorize(cells)
+    try:
+        positions, values = pd.factorize(cells)
+    except TypeError:  # lists or dicts in the cells
+        positions, values = pd.factorize(cells.map(str, na_action="ignore"))
     labels = [plain(value) for value in values.to_numpy()]
     absent = [index for index, label in enumerate(labels) if pd.isna(label) is True]
     if absent:

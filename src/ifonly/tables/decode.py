@@ -8,9 +8,13 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api import types
 
-from ifonly.tables.cells import Label, LabelIndex, holds_numbers, spell
+from ifonly.tables.cells import Label, LabelIndex, as_written, holds_numbers, plain, spell
+from ifonly.tables.columns import NumberColumn
 from ifonly.tables.frames import Table
 from ifonly.tables.schema import Schema
+
+# A short float may round a new value by this share of the column's span, and keep its type.
+_FLOAT_TOLERANCE = 1e-5
 
 
 def differences(old: np.ndarray, new: np.ndarray) -> np.ndarray:
@@ -25,21 +29,24 @@ def decode(schema: Schema, cases: Table, old: np.ndarray, new: np.ndarray) -> Ta
         column, rows = schema.columns[index], np.flatnonzero(changed[:, index])
         values = [column.value(code) for code in new[rows, index].tolist()]
         position = cases.position(column.name)
-        frame.isetitem(position, _with_values(frame.iloc[:, position], rows, values))
+        tolerance = _FLOAT_TOLERANCE * column.span if isinstance(column, NumberColumn) else 0.0
+        frame.isetitem(position, _with_values(frame.iloc[:, position], rows, values, tolerance))
     return replace(cases, frame=frame)
 
 
-def _with_values(cells: pd.Series, rows: np.ndarray, values: list[Label]) -> pd.Series:
+def _with_values(
+    cells: pd.Series, rows: np.ndarray, values: list[Label], tolerance: float
+) -> pd.Series:
     """The column keeps its type unless that cannot hold the values, as an int cannot 2.5."""
     if isinstance(cells.dtype, pd.CategoricalDtype):
         known = list(cells.cat.categories)
-        index = LabelIndex(known)
+        index = LabelIndex([plain(level) for level in known])
         values = [value if (at := index.find(value)) is None else known[at] for value in values]
         unknown = [value for value in dict.fromkeys(values) if value not in known]
         result = cells.cat.add_categories(unknown) if unknown else cells.copy()
         result.iloc[rows] = values
         return result
-    result = cells.astype(_type_for(cells, values))
+    result = cells.astype(_type_for(cells, values, tolerance))
     written: list[object] = list(values)
     if types.is_string_dtype(result.dtype) and not types.is_object_dtype(result.dtype):
         written = [spell(value) for value in values]
@@ -54,7 +61,7 @@ def _is_decimal(cells: pd.Series) -> bool:
     return isinstance(cells.dtype, pd.ArrowDtype) and pa.types.is_decimal(cells.dtype.pyarrow_dtype)
 
 
-def _type_for(cells: pd.Series, values: list[Label]) -> object:
+def _type_for(cells: pd.Series, values: list[Label], tolerance: float) -> object:
     if types.is_bool_dtype(cells):
         return cells.dtype if all(value in (0, 1) for value in values) else object
     if not holds_numbers(cells):
@@ -67,7 +74,8 @@ def _type_for(cells: pd.Series, values: list[Label]) -> object:
         small = np.abs(numbers).max() < 10.0 ** (kind.precision - kind.scale)
         return cells.dtype if small and (numbers.round(kind.scale) == numbers).all() else "float64"
     if cells.dtype.kind == "f":
-        return cells.dtype
+        held = as_written(pd.Series(numbers.astype(f"f{cells.dtype.itemsize}"))).to_numpy(float)
+        return cells.dtype if (np.abs(held - numbers) <= tolerance).all() else "float64"
     if (numbers % 1).any() or np.abs(numbers).max() >= 2**63:
         return "float64"
     limits = np.iinfo(getattr(cells.dtype, "numpy_dtype", cells.dtype))

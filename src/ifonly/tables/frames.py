@@ -6,21 +6,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from ifonly.errors import InputError, suggestion
 from ifonly.tables.cells import LabelIndex
 from ifonly.tables.files import read_file
+from ifonly.tables.foreign import Foreign, from_foreign
 
 
 @dataclass(frozen=True)
 class Table:
     frame: pd.DataFrame
     source: str = "the table"
-    foreign: nw.DataFrame[Any] | None = None  # an empty Polars or Arrow frame of the same types
+    foreign: Foreign | None = None
     source_rows: np.ndarray | None = None  # where the rows stand in the source, if some were taken
 
     def __len__(self) -> int:
@@ -64,25 +63,7 @@ class Table:
 
     def in_own_kind(self, frame: pd.DataFrame) -> Any:
         """`frame` as the kind of frame that this table came in."""
-        if self.foreign is None:
-            return frame
-        arrow = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
-        kept = [
-            name
-            for name in frame.columns
-            if name in self.frame and frame[name].dtype == self.frame[name].dtype
-        ]
-        if self.foreign.implementation.is_pyarrow():
-            own = self.foreign.to_native().schema
-            fields = [own.field(f.name) if f.name in kept else f for f in arrow.schema]
-            return arrow.cast(pa.schema(fields))
-        result = nw.from_arrow(arrow, backend=self.foreign.implementation)
-        schema = self.foreign.schema
-        return result.with_columns(
-            result[name].cast(nw.String).cast(schema[name])
-            for name in kept
-            if result.schema[name] != schema[name]
-        ).to_native()
+        return frame if self.foreign is None else self.foreign.restore(frame)
 
 
 def as_table(
@@ -106,7 +87,8 @@ def as_table(
     elif isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
         table = Table(pd.DataFrame(data))
     else:
-        table = _from_foreign(data)
+        frame, foreign = from_foreign(data)
+        table = Table(frame, foreign=foreign)
     repeated = pd.Index(table.names).duplicated()
     if repeated.any():
         raise InputError(
@@ -135,21 +117,3 @@ def _from_array(array: np.ndarray, names: Sequence[str]) -> pd.DataFrame:
             "besides the target; give them all, in that order."
         )
     return pd.DataFrame(array, columns=names).infer_objects()
-
-
-def _from_foreign(data: Any) -> Table:
-    frame = nw.from_native(data, eager_only=True, pass_through=True)
-    if not isinstance(frame, nw.DataFrame):
-        raise InputError(
-            "A table is a path, a pandas, Polars or Arrow frame, a NumPy array or a dict, "
-            f"not a {type(data).__name__}."
-        )
-    # Arrow-backed columns make the way there and back exact.
-    converted = frame.to_arrow().to_pandas(
-        types_mapper=lambda kind: None if pa.types.is_dictionary(kind) else pd.ArrowDtype(kind),
-        ignore_metadata=True,
-    )
-    for name, kind in frame.schema.items():
-        if isinstance(kind, nw.Enum):
-            converted[name] = converted[name].cat.set_categories(kind.categories, ordered=True)
-    return Table(converted, foreign=frame.head(0))

@@ -123,6 +123,8 @@ def _check_classes(cells: Table, labels: list[Label]) -> None:
             f"{where} has {len(labels):,} classes, and the limit is {MOST_CLASSES}; "
             "group them, or check that it is the target."
         )
+    if len(labels) == cells.column(cells.names[0]).count():
+        raise InputError(f"{where} has no label twice; check that it is the target.")
     for label in labels:
         if not isinstance(label, Label) or label in (np.inf, -np.inf):
             raise InputError(f"{where} holds {label!r}; a label is text or a finite number.")
