@@ -119,7 +119,9 @@ def test_help_does_not_import_jax_and_the_library_sets_nothing_global():
 
 def on_a_terminal(line, interrupt_at=None):
     terminal, inside = pytest.importorskip("pty").openpty()
-    command = [sys.executable, "-m", "ifonly", *line.split()]
+    # A test run in the background inherits an ignored SIGINT, which a terminal's user would not.
+    script = "import signal as s; s.signal(s.SIGINT, s.default_int_handler); import ifonly.__main__"
+    command = [sys.executable, "-c", script, *line.split()]
     process = subprocess.Popen(
         command,
         stdout=inside,

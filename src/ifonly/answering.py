@@ -1,7 +1,7 @@
 """Cases through the search and the verifier, a batch on each core."""
 
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, isinf
 from threading import Event
 from time import monotonic
 from typing import Any, NamedTuple
@@ -67,6 +67,7 @@ class Answering:
             unruled = bind(Rules(), schema)
             free = self._propose("Finding reasons", unruled, codes[stuck], goal_rows(goal, stuck))
             freed[stuck] = differences(codes[stuck], free.codes) & (free.slack >= 0)[:, None]
+            proposals.timed_out[stuck] = free.timed_out & (free.slack < 0)
             best_slack[stuck] = np.maximum(best_slack[stuck], free.slack)
         return Attempt(verdict, proposals.can_move, proposals.timed_out, freed, best_slack)
 
@@ -96,7 +97,9 @@ class Answering:
             timed_out = space.can_move & stopped.is_set()
             return Proposals(space.codes(points), slack, space.can_move, timed_out)
 
-        largest = min(_LARGEST_BATCH, _CELLS_PER_BATCH // verifier.schema.offsets[-1])
+        # Against the clock, it is better to finish some cases than to start them all.
+        most = _LARGEST_BATCH if isinf(self.deadline) else 2 * _SMALLEST_BATCH
+        largest = min(most, _CELLS_PER_BATCH // verifier.schema.offsets[-1])
         rounds = ceil(len(codes) / (largest * core_count())) or 1
         size = max(min(_SMALLEST_BATCH, largest), ceil(len(codes) / (rounds * core_count())))
         return _joined(run_all(propose, batches(len(codes), size)))
