@@ -21,10 +21,10 @@ SETTINGS = [
         dict.fromkeys(["checking_status", "credit_history", "purpose", "savings_status"]),
     ),
     ("german_credit", {"checking_status": None, "duration": 1, "credit_amount": 100}),
-    ("pima", {"plas": 1, "age": 1, "preg": 1}),
-    ("pima", {"plas": 1, "mass": 0.1}),
-    ("breast_cancer", {"radius_worst": 0.1, "texture_worst": 0.1}),
-    ("spambase", {"word_freq_free": 0.05, "word_freq_hp": 0.05}),
+    ("pima", {"plas": 2, "age": 2, "preg": 1}),
+    ("pima", {"plas": 1, "mass": 0.5}),
+    ("breast_cancer", {"radius_worst": 0.2, "texture_worst": 0.3}),
+    ("spambase", {"word_freq_free": 0.2, "word_freq_hp": 0.2}),
 ]
 
 
