@@ -21,16 +21,20 @@ def search(problem: Problem, seed: int) -> Candidates:
     best = descend(problem, rough.points, exact=True)
     _restart(problem, np.flatnonzero(best.slack < 0), best, seed)
     cases = np.arange(len(problem))
+    # For each cell: the cost of the answer from which a detour last set out by undoing it.
+    undone_at = np.full(best.points.shape, np.nan)
     for _ in range(_DETOUR_ROUNDS):
         before = best.cost_if_passing[cases]
-        _take_detours(problem, cases, best)
+        _take_detours(problem, cases, best, undone_at)
         cases = cases[best.cost_if_passing[cases] < 0.95 * before]
     sweep(problem, best)
-    _drop_needless_changes(problem, best)
+    _drop_needless_changes(problem, best, undone_at)
     return best
 
 
-def _take_detours(problem: Problem, cases: np.ndarray, best: Candidates) -> None:
+def _take_detours(
+    problem: Problem, cases: np.ndarray, best: Candidates, undone_at: np.ndarray
+) -> None:
     """Search again without each of the dearest changes, since a tangent can misjudge a big one."""
     costs = problem.space.costs(best.points)[cases]
     dearest = np.argsort(-costs, axis=1, kind="stable")[:, :_DETOURS]
@@ -46,7 +50,7 @@ def _take_detours(problem: Problem, cases: np.ndarray, best: Candidates) -> None
         lower=np.where(barred_slider, space.upper + 1 + np.abs(space.upper), space.lower),
     )
     start[each, columns] = space.origin[each, columns]
-    ceiling = best.cost_if_passing[owners]
+    undone_at[owners, columns] = ceiling = best.cost_if_passing[owners]
     best.improve(owners, descend(replace(batch, space=without), start, exact=True, ceiling=ceiling))
 
 
@@ -70,12 +74,13 @@ def _restart(problem: Problem, cases: np.ndarray, best: Candidates, seed: int) -
     best.improve(owners, descend(batch, rough.points, exact=True))
 
 
-def _drop_needless_changes(problem: Problem, best: Candidates) -> None:
+def _drop_needless_changes(problem: Problem, best: Candidates, undone_at: np.ndarray) -> None:
     """Undo one change at a time, until no answer passes without any one of its changes."""
     cases = np.flatnonzero(best.slack >= 0)
     while len(cases) and not problem.must_stop():
         changed = best.points[cases] != problem.space.origin[cases]
-        places, columns = np.nonzero(changed & (changed.sum(axis=1, keepdims=True) > 1))
+        untried = undone_at[cases] != best.cost[cases, None]
+        places, columns = np.nonzero(changed & untried & (changed.sum(axis=1, keepdims=True) > 1))
         owners, cost_before = cases[places], best.cost[cases]
         batch, points = problem.take(owners), best.points[owners]
         points[np.arange(len(owners)), columns] = problem.space.origin[owners, columns]
