@@ -155,6 +155,7 @@ def explain(
     with running():
         from ifonly.cli.preflight import check_request
         from ifonly.report import export, text
+        from ifonly.tables.frames import as_table
 
         fitting = options.fit_keywords(
             target=target,
@@ -179,8 +180,9 @@ def explain(
             "time_limit": time_limit,
         }
         if target:
-            check_request(files[0], fitting, **request)
-            explainer = _fit(files[0], seed=seed, **fitting)
+            table = as_table(files[0])
+            check_request(table, fitting, **request)
+            explainer = _fit(table, seed=seed, **fitting)
         else:
             explainer = ifonly.load(files[0])
             for warning in explainer.diagnostics["warnings"]:
