@@ -15,7 +15,8 @@ lint: .venv/lint.installed
 	$(BIN)/mypy
 
 benchmarks: .venv/benchmarks.installed
-	for script in accuracy confidence optimality sampler speed; do \
+	for script in accuracy confidence optimality sampler speed scale published digits \
+	    plausibility stability recourse; do \
 	  $(BIN)/python benchmarks/$$script.py || exit 1; \
 	done
 

@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from common import DATA_SETS, fitted, print_header, print_row, split
+from common import DATA_SETS, fitted, print_header, print_row, scores, split
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
@@ -30,11 +30,6 @@ def baselines():
         tuned(LogisticRegression(max_iter=2000), {"C": np.logspace(-3, 3, 13)}, 5),
         tuned(mlp, {"alpha": [0.03, 0.1, 0.3, 1, 3]}, validation),
     ]
-
-
-def scores(probabilities, truth):
-    chosen = probabilities[np.arange(len(truth)), truth]
-    return (probabilities.argmax(axis=1) == truth).mean(), -np.log(chosen.clip(1e-15)).mean()
 
 
 def main():

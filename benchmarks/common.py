@@ -1,15 +1,19 @@
 """Splits, and a store of fitted models so that an interrupted run resumes."""
 
+import ast
 import hashlib
+import json
 from functools import cache
 from pathlib import Path
 from time import perf_counter
 
+import numpy as np
 from sklearn.model_selection import train_test_split
 
 import ifonly
 
 DATA_SETS = ("pima", "german_credit", "breast_cancer", "spambase")
+FIVE_TABLES = (*DATA_SETS, "adult_8")
 
 
 @cache
@@ -21,20 +25,56 @@ def split(name, seed):
     return train, test, target
 
 
-def fitted(name, split_seed, seed):
-    """The default model. It is fitted again whenever the code that fits it has changed."""
+def digits(name):
+    """MNIST as images and labels."""
+    table = ifonly.datasets.load(name)
+    return table.drop(columns="digit").to_numpy().reshape(-1, 28, 28), table["digit"].to_numpy()
+
+
+def kept(name):
+    """Where to keep a result. It changes with the code that fits models, comments aside."""
     source = Path(ifonly.__file__).parent
-    files = sorted(
-        file for part in ("inference", "models") for file in (source / part).glob("*.py")
-    )
-    files.remove(source / "inference" / "diagnostics.py")
-    version = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
-    path = Path(__file__).parent / ".models" / version / f"{name}-{split_seed}-{seed}.ifonly"
+    files = [*sorted(source.glob("inference/*.py")), source / "models" / "network.py"]
+    code = [ast.dump(ast.parse(f.read_text("utf-8"))) for f in files if f.stem != "diagnostics"]
+    folder = Path(__file__).parent / ".models" / hashlib.sha256(str(code).encode()).hexdigest()[:12]
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / name
+
+
+def remembered(name, compute):
+    """What `compute` returns, which must be JSON, from an earlier run if there was one."""
+    path = kept(f"{name}.json")
     if not path.exists():
-        train, _, target = split(name, split_seed)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        ifonly.fit(train, target, seed=seed).save(path)
+        path.write_text(json.dumps(compute()))
+    return json.loads(path.read_text())
+
+
+def fitted(name, split_seed, seed):
+    """The default model."""
+    path = kept(f"{name}-{split_seed}-{seed}.ifonly")
+    if not path.exists():
+        if name == "mnist":
+            ifonly.fit(*digits(name), seed=seed).save(path)
+        else:
+            train, _, target = split(name, split_seed)
+            ifonly.fit(train, target, seed=seed).save(path)
     return ifonly.load(path)
+
+
+def scores(probabilities, truth):
+    """Accuracy and log-loss."""
+    chosen = probabilities[np.arange(len(truth)), truth]
+    return (probabilities.argmax(axis=1) == truth).mean(), -np.log(chosen.clip(1e-15)).mean()
+
+
+def interval(values, *, signed=False):
+    """The mean of a series, with a 95% bootstrap interval."""
+    values, style = values.dropna().to_numpy(), "+.2f" if signed else ".2f"
+    if len(values) < 3:
+        return "too few"
+    means = np.random.default_rng(0).choice(values, (2000, len(values))).mean(axis=1)
+    low, high = np.percentile(means, [2.5, 97.5])
+    return f"{values.mean():{style}} ({low:{style}}{' to ' if signed else '-'}{high:{style}})"
 
 
 def timed(function):

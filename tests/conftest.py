@@ -9,6 +9,15 @@ import ifonly
 QUICK = {"hidden": (16,), "draws": 64}
 
 
+def refusal(call, *arguments, **options):
+    """The one-line message with which a call is refused."""
+    with pytest.raises(ifonly.IfonlyError) as caught:
+        call(*arguments, **options)
+    assert isinstance(caught.value, ValueError)
+    assert "\n" not in str(caught.value)
+    return str(caught.value)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

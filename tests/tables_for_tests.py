@@ -4,6 +4,7 @@ import jax
 import numpy as np
 import pandas as pd
 
+import ifonly
 from ifonly.explainer import Explainer
 from ifonly.fitted import Fitted
 from ifonly.models.network import perceptron
@@ -65,6 +66,16 @@ def linear_explainer(table, weights, bias, shifts=0.0):
     layer[0][..., 1], layer[1][..., 1] = slopes, bias + shifts
     stack = Stack(perceptron, jax.device_put([layer]), steering=32)
     return Explainer(Fitted(schema, ClassTarget(("y",), ("no", "yes")), stack, None, {}))
+
+
+def real_linear_explainer(table, weights, bias, shifts=0.0, **options):
+    """As above for numbers alone, but through the public interface, with the table as real rows."""
+    slopes = np.array([weights.get(name, 0) for name in table], "float32")
+    labels = np.where(table.to_numpy() @ slopes + bias > 0, "yes", "no")
+    biases = np.float32(bias) + np.broadcast_to(shifts, 128).astype("float32")
+    return ifonly.from_draws(
+        table, labels, network=lambda bias, rows: rows @ slopes + bias, parameters=biases, **options
+    )
 
 
 def uniform(rows=300, decimals=4, seed=0, **ranges):

@@ -2,16 +2,9 @@
 
 import numpy as np
 import pytest
+from conftest import refusal
 
 import ifonly
-
-
-def refusal(call, *arguments, **options):
-    with pytest.raises(ifonly.IfonlyError) as caught:
-        call(*arguments, **options)
-    assert isinstance(caught.value, ValueError)
-    assert "\n" not in str(caught.value)
-    return str(caught.value)
 
 
 def column(name, **rule):
@@ -48,6 +41,21 @@ def column(name, **rule):
         (column("branch", order=["007", "012", "120", "007"]), "twice"),
         (column("education", allowed=["mastr"]), "did you mean 'master'"),
         (column("education", max_change="10%"), "counts steps"),
+        ({"require": ["dept < 3"]}, "did you mean 'debt'"),
+        ({"require": ["branch < 3"]}, "no order"),
+        ({"require": ["applicant < 3"]}, "leaves out"),
+        ({"require": ["debt / income < 3"]}, "not linear"),
+        ({"require": ["debt + 3"]}, "compares nothing"),
+        ({"require": ["debt <"]}, "ends too early"),
+        ({"require": ["net income > 3"]}, "`backticks`"),
+        ({"require": ["__import__('os') > 0"]}, "unexpected '('"),
+        ({"require": ["1 < 2"]}, "no column"),
+        ({"require": [3]}, "is text"),
+        ({"links": [{"when": "education", "then": "debt"}]}, "when, then and by"),
+        ({"links": [{"when": "education", "than": "debt", "by": 1}]}, "did you mean 'then'"),
+        ({"links": [{"when": "debt", "then": "debt", "by": 1}]}, "to itself"),
+        ({"links": [{"when": "education", "then": "debt", "by": 0}]}, "other than 0"),
+        (column("debt", require=["debt < 3"]), "above the first [columns]"),
         ("no-such-rules.toml", "no file no-such-rules.toml"),
         (7, "rules must be"),
     ],
@@ -79,6 +87,10 @@ def test_a_rules_file_equals_its_dict_and_its_faults_name_it(lender, refused, tm
         ({"threshold": 0.7}, "names one class"),
         ({"threshold": {"approved": 70}}, "between 0 and 1"),
         ({"time_limit": -1}, "time_limit"),
+        ({"count": 0}, "count"),
+        ({"plausible": 5}, "floor below 1"),
+        ({"method": "gradient"}, "ifonly.methods.Gradient()"),
+        ({"challengers": "model.pkl"}, "list of fitted models"),
         ({"seed": "a"}, "seed"),
     ],
 )
@@ -104,6 +116,11 @@ def test_cases_that_lack_a_column(lender, refused):
         (lambda t: t, {"hidden": 50}, "hidden"),
         (lambda t: t, {"hidden": (50_000, 50_000)}, "limit"),
         (lambda t: t, {"draws": 3}, "draws"),
+        (lambda t: t, {"inference": "mlp", "draws": 64}, "one draw"),
+        (lambda t: t, {"inference": "dropout", "hidden": ()}, "hidden layer"),
+        (lambda t: t, {"adversarial": 0.1}, "mlp, ensemble and dropout"),
+        (lambda t: t, {"inference": "mlp", "adversarial": True}, "share of each column's range"),
+        (lambda t: t, {"model": "model.pkl"}, "must be a fitted model"),
         (lambda t: t.assign(decision="approved"), {}, "only 'approved'"),
         (lambda t: t.assign(income=t["income"].replace(t["income"].iloc[4], np.inf)), {}, "row 4"),
         (lambda t: t.head(50), {"target": "applicant"}, "no label twice"),

@@ -157,3 +157,48 @@ def test_ctrl_c_stops_a_fit_and_leaves_no_file(tmp_path):
     assert "Stopped." in shown
     assert "Traceback" not in shown
     assert set(tmp_path.iterdir()) == before
+
+
+def test_audit_as_a_check_in_a_pipeline(run, loan_table, refused):
+    refused.to_csv("refused.csv", index=False)
+    run("explain loans.ifonly refused.csv --desired approved --count 2 -o out.csv")
+    check = "audit loans.ifonly {} --desired approved --originals refused.csv --fail-under 0.9"
+    assert "60 sound" in run(check.format("out.csv") + " -o audit.csv").stdout
+    assert set(pd.read_csv("audit.csv")["ifonly_verdict"]) == {"sound"}
+    failed = run(check.format("refused.csv") + " --json", status=3)
+    assert {line["ifonly_verdict"] for line in json.loads(failed.stdout)} == {"not_reached"}
+    loan_table.head(0).to_csv("empty.csv", index=False)
+    run("audit loans.ifonly empty.csv --desired approved --fail-under 0.5", status=3)
+    assert "from 0 to 1" in run(check.format("out.csv") + " --fail-under 90", status=2).stderr
+
+
+def test_a_model_of_their_own(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    (tmp_path / "team_scoring.py").write_text(
+        "print('loading')\n"
+        "def model(rows): return (rows.income > 50).map({True: 'approved', False: 'refused'})\n"
+        "retrained = [lambda rows: (rows.debt < 30).map({True: 'approved', False: 'refused'})]\n"
+    )
+    own = "--model team_scoring:model"
+    assert (
+        "agree on" in run(f"fit loans.csv --target decision {own} --no-rows -o own {QUICK}").stderr
+    )
+    pd.read_csv("loans.csv", dtype=str).head(20).to_csv("few.csv", index=False)
+    explain = "explain own few.csv --desired approved --confidence none"
+    result = run(
+        f"{explain} {own} --no-plausible --challengers team_scoring:retrained --by owner --json"
+    )
+    found = pd.DataFrame(json.loads(result.stdout)).query("ifonly_status == 'found'")
+    assert len(found) == len(found.query("income > 50 and debt < 30")) > 0
+    assert "By group" in result.stderr
+    assert "--model package.module:name" in run(explain, status=2).stderr
+    assert "--no-plausible" in run(f"{explain} {own}", status=2).stderr
+    assert "cannot be imported" in run(f"{explain} --model team_scoring:nothing", status=2).stderr
+
+
+def test_compare_and_a_method(run):
+    assert (
+        "Robustness ratio"
+        in run("compare loans.csv --target decision --hidden 16 --cases 10").stdout
+    )
+    assert "answered" in run("explain loans.ifonly loans.csv --method saliency -o out.csv").stdout

@@ -22,6 +22,7 @@ FILE = "pima_diabetes/diabetes.arff"
         ("breast_cancer", (569, 31), "malignant", 212),
         ("adult", (32561, 15), ">50K", 7841),
         ("adult_test", (16281, 15), ">50K", 3846),
+        ("adult_8", (32561, 9), ">50K", 7841),
         ("online_news", (7923, 59), True, 4163),
         ("ktas", (1267, 16), True, 733),
         ("mnist", (60000, 785), 1, 6742),
@@ -33,6 +34,11 @@ def test_published_counts(name, shape, label, count):
     table = ifonly.datasets.load(name)
     assert table.shape == shape
     assert (table.iloc[:, -1] == label).sum() == count
+
+
+@pytest.mark.usefixtures("shared_data")
+def test_adult_with_8_features_has_the_published_29_encoded_columns():
+    assert ifonly.datasets.load("adult_8").iloc[:, 1:7].nunique().sum() + 2 == 29
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from tables_for_tests import EDUCATION, span
 
 from ifonly import answering
-from ifonly.search.descent import Candidates
+from ifonly.search.candidates import Candidates
 
 NUMBERS = {"income": 2, "debt": 0, "months": 0, "rate": 1, "savings": 0}  # and their decimals
 ORDERS = {"education": EDUCATION, "owner": [False, True]}

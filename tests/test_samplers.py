@@ -1,5 +1,7 @@
 """The samplers against posteriors that are known in closed form."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,15 +13,19 @@ from tables_for_tests import uniform
 import ifonly
 from ifonly.inference import diagnostics
 from ifonly.inference.chains import sample
+from ifonly.inference.job import Job
 from ifonly.inference.posterior import Observations
 from ifonly.inference.training import SAMPLERS, _hold_out
 
 NOISE = 0.7
 
 
-def linear_regression(position, data):
-    residuals = (data.outcomes - data.inputs @ position) / NOISE
-    return -0.5 * (data.weights @ residuals**2 + jnp.sum(position**2))
+class LinearRegression(NamedTuple):
+    size: int
+
+    def __call__(self, position, data):
+        residuals = (data.outcomes - data.inputs @ position) / NOISE
+        return -0.5 * (data.weights @ residuals**2 + jnp.sum(position**2))
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
@@ -31,18 +37,10 @@ def test_bayesian_linear_regression(sampler):
     covariance = np.linalg.inv(np.eye(12) + inputs.T @ inputs / NOISE**2)
     mean, spread = covariance @ inputs.T @ outcomes / NOISE**2, np.sqrt(np.diag(covariance))
 
-    samples = sample(
-        SAMPLERS[sampler],
-        linear_regression,
-        12,
-        data,
-        held_out=np.arange(60) < 20,
-        draws=3000,
-        seed=0,
-    )
+    job = Job(LinearRegression(12), data, np.arange(60) < 20, draws=1600, seed=0)
+    draws = sample(SAMPLERS[sampler], job).positions
 
-    draws = samples.draws.reshape(-1, 12)
-    standard_error = spread / np.sqrt(diagnostics.chain_health(samples.draws)["ess"])
+    standard_error = spread / np.sqrt(diagnostics.chain_health(draws.reshape(-1, 4, 12))["ess"])
     assert (np.abs(draws.mean(axis=0) - mean) < 4 * standard_error).all()
     np.testing.assert_allclose(draws.std(axis=0), spread, rtol=0.1)
     np.testing.assert_allclose(
@@ -50,18 +48,17 @@ def test_bayesian_linear_regression(sampler):
     )
 
 
-def test_trial_draws_have_not_seen_the_held_out_rows():
+@pytest.mark.parametrize("sampler", ["mclmc", "sgmcmc"])
+def test_trial_draws_have_not_seen_the_held_out_rows(sampler):
     held_out = np.arange(100) < 50
     inputs = np.tile(np.float32([1, 0]), (100, 1))
     data = Observations(inputs, np.float32(np.where(held_out, 3, -3)), np.ones(100, "float32"))
-    samples = sample(
-        SAMPLERS["mclmc"], linear_regression, 2, data, held_out=held_out, draws=64, seed=0
-    )
-    assert samples.trial_draws[..., 0].mean() == pytest.approx(-3, abs=0.2)
-    assert samples.draws[..., 0].mean() == pytest.approx(0, abs=0.2)
+    samples = sample(SAMPLERS[sampler], Job(LinearRegression(2), data, held_out, draws=64, seed=0))
+    assert samples.trial_positions[:, 0].mean() == pytest.approx(-3, abs=0.2)
+    assert samples.positions[:, 0].mean() == pytest.approx(0, abs=0.2)
 
 
-@pytest.mark.parametrize("inference", SAMPLERS)
+@pytest.mark.parametrize("inference", [*SAMPLERS, "variational"])
 def test_a_linear_fit_matches_least_squares(inference):
     random = np.random.default_rng(1)
     inputs = random.normal(size=(300, 3)) * [1, 10, 100]
@@ -86,7 +83,7 @@ def test_noiseless_outputs_are_both_learnt():
     assert (np.array(quality["rmse"]) < 0.1 * np.array(quality["guessing_rmse"])).all()
 
 
-@pytest.mark.parametrize("inference", SAMPLERS)
+@pytest.mark.parametrize("inference", [*SAMPLERS, "variational", "ensemble"])
 def test_a_program_may_have_turned_on_float64(loan_table, inference):
     jax.config.update("jax_enable_x64", True)
     try:

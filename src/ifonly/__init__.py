@@ -6,36 +6,47 @@ from typing import TYPE_CHECKING, Any
 from ifonly.errors import IfonlyError, IfonlyWarning
 
 if TYPE_CHECKING:
-    from ifonly import datasets
-    from ifonly.explainer import Explainer, fit, load
-    from ifonly.results import Explanations
+    from ifonly import datasets, methods, metrics
+    from ifonly.comparing import compare
+    from ifonly.explainer import Explainer, fit, from_draws, load
+    from ifonly.results import Audit, Explanations, PriceOfCertainty
     from ifonly.rules.spec import Rules
 
 __version__ = "0.1.0"
 __all__ = [
+    "Audit",
     "Explainer",
     "Explanations",
     "IfonlyError",
     "IfonlyWarning",
+    "PriceOfCertainty",
     "Rules",
+    "compare",
     "datasets",
     "fit",
+    "from_draws",
     "load",
+    "methods",
+    "metrics",
 ]
 
 # Imported on first use, so that `ifonly --help` waits for neither JAX nor pandas.
 _HOMES = {
+    "Audit": "results",
     "Explainer": "explainer",
     "Explanations": "results",
+    "PriceOfCertainty": "results",
     "Rules": "rules.spec",
+    "compare": "comparing",
     "fit": "explainer",
+    "from_draws": "explainer",
     "load": "explainer",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name == "datasets":
-        return import_module("ifonly.datasets")
+    if name in ("datasets", "methods", "metrics"):
+        return import_module(f"ifonly.{name}")
     if name in _HOMES:
         return getattr(import_module(f"ifonly.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'ifonly' has no attribute {name!r}")

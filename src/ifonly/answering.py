@@ -1,6 +1,8 @@
 """Cases through the search and the verifier, a batch on each core."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from math import ceil, isinf
 from threading import Event
 from time import monotonic
@@ -10,100 +12,115 @@ import jax
 import numpy as np
 
 from ifonly import progress
-from ifonly.rules.policy import Policy, bind
-from ifonly.rules.space import compile_space
-from ifonly.rules.spec import Rules
+from ifonly.search.candidates import Candidates
+from ifonly.search.choices import alternatives
 from ifonly.search.default import search
-from ifonly.search.problem import Problem
-from ifonly.tables.decode import decode, differences
-from ifonly.tables.frames import Table
+from ifonly.search.obstacles import find_obstacles
+from ifonly.search.problem import Problem, pose
+from ifonly.search.published.walk import Method, search_by
+from ifonly.search.sweep import exhaust
+from ifonly.tables.decode import decode
 from ifonly.threads import BLOCK, batches, core_count, run_all
-from ifonly.verify.goal import Goal, goal_rows
-from ifonly.verify.verifier import Standing, Verdict, Verifier
+from ifonly.verify.cases import Cases
+from ifonly.verify.verifier import Verdict, Verifier
 
 _LARGEST_BATCH = 512
 _SMALLEST_BATCH = 32
 _CELLS_PER_BATCH = 100_000
 
 
-class Proposals(NamedTuple):
-    codes: np.ndarray
-    slack: np.ndarray  # in the search's opinion, which is not the last word
+class Effort(NamedTuple):
+    """For each case, how its search went."""
+
     can_move: np.ndarray
     timed_out: np.ndarray
+    exhausted: np.ndarray  # every legal point was judged
+    obstacle: np.ndarray  # an `Obstacle`, where loosening something would give an answer
+    best_slack: np.ndarray  # with the rules or without
 
 
 class Attempt(NamedTuple):
+    """A line for each proposal, of which every case has at least one."""
+
+    owners: np.ndarray
     verdict: Verdict
-    can_move: np.ndarray
-    timed_out: np.ndarray
-    freed: np.ndarray  # (cases, columns): what an answer would change, were there no rules
-    best_slack: np.ndarray  # with the rules or without
+    effort: Effort
 
 
 @dataclass(frozen=True)
 class Answering:
     verifier: Verifier
+    method: Method | None  # None for the default search
+    count: int
     deadline: float
     seed: int
 
-    def assess(self, codes: np.ndarray, goal: Goal) -> Standing:
-        blocks = batches(len(codes), BLOCK)
-        parts = run_all(lambda at, _: self.verifier.assess(codes[at], goal_rows(goal, at)), blocks)
-        return _joined(parts)
-
-    def attempt(self, cases: Table, codes: np.ndarray, goal: Goal, *, has_rules: bool) -> Attempt:
-        schema = self.verifier.schema
-        proposals = self._propose("Searching", self.verifier.policy, codes, goal)
-
-        def verify(at: np.ndarray, _: Event) -> Verdict:
-            rows = decode(schema, cases.take(at), codes[at], proposals.codes[at])
-            return self.verifier.verify(rows, codes[at], goal_rows(goal, at))
-
-        verdict: Verdict = _joined(run_all(verify, batches(len(codes), BLOCK)))
-        freed, best_slack = np.zeros(codes.shape, bool), proposals.slack.copy()
-        stuck = np.flatnonzero(~verdict.accepted & ~proposals.timed_out & proposals.can_move)
-        if has_rules and len(stuck):
-            unruled = bind(Rules(), schema)
-            free = self._propose("Finding reasons", unruled, codes[stuck], goal_rows(goal, stuck))
-            freed[stuck] = differences(codes[stuck], free.codes) & (free.slack >= 0)[:, None]
-            proposals.timed_out[stuck] = free.timed_out & (free.slack < 0)
-            best_slack[stuck] = np.maximum(best_slack[stuck], free.slack)
-        return Attempt(verdict, proposals.can_move, proposals.timed_out, freed, best_slack)
-
-    def _propose(self, task: str, policy: Policy, codes: np.ndarray, goal: Goal) -> Proposals:
-        verifier = self.verifier
-        advance = progress.start(task, len(codes))
+    def attempt(self, cases: Cases) -> Attempt:
+        advance = progress.start("Searching", len(cases))
 
         # Huge bounds overflow to infinity, which the search clips and the verifier would refuse.
         @np.errstate(over="ignore", invalid="ignore")
-        def propose(at: np.ndarray, abandoned: Event) -> Proposals:
-            stopped = Event()
-
+        def propose(at: np.ndarray, abandoned: Event) -> tuple[np.ndarray, np.ndarray, Effort]:
             def must_stop() -> bool:
-                if abandoned.is_set() or monotonic() >= self.deadline:
-                    stopped.set()
-                return stopped.is_set()
+                return abandoned.is_set() or monotonic() >= self.deadline
 
-            space = compile_space(policy, verifier.schema, codes[at])
-            points, slack = space.origin.copy(), np.full(len(at), -np.inf)
-            movable = np.flatnonzero(space.can_move)
-            if len(movable) and not must_stop():
-                settings = (verifier.stack, verifier.confidence, verifier.norm, must_stop)
-                problem = Problem(space, goal_rows(goal, at), *settings).take(movable)
-                best = search(problem, self.seed)
-                points[movable], slack[movable] = best.points, best.slack
+            owners, codes, effort = self._propose(pose(self.verifier, cases.take(at), must_stop))
             advance(len(at))
-            timed_out = space.can_move & stopped.is_set()
-            return Proposals(space.codes(points), slack, space.can_move, timed_out)
+            return at[owners], codes, effort
 
-        # Against the clock, it is better to finish some cases than to start them all.
-        most = _LARGEST_BATCH if isinf(self.deadline) else 2 * _SMALLEST_BATCH
-        largest = min(most, _CELLS_PER_BATCH // verifier.schema.offsets[-1])
-        rounds = ceil(len(codes) / (largest * core_count())) or 1
-        size = max(min(_SMALLEST_BATCH, largest), ceil(len(codes) / (rounds * core_count())))
-        return _joined(run_all(propose, batches(len(codes), size)))
+        size = batch_size(
+            len(cases), self.verifier.schema.width * self.count, hurried=not isinf(self.deadline)
+        )
+        owners, codes, effort = joined(run_all(propose, batches(len(cases), size)))
+        return Attempt(owners, verify_codes(self.verifier, cases.take(owners), codes), effort)
+
+    def _propose(self, problem: Problem) -> tuple[np.ndarray, np.ndarray, Effort]:
+        solve: Callable[[Problem], Candidates] = partial(search, seed=self.seed)
+        if self.method is not None:
+            solve = partial(search_by, self.method, seed=self.seed)
+        space, everyone = problem.space, np.arange(len(problem))
+        best = Candidates(space.origin.copy(), *np.full((2, len(problem)), [[-np.inf], [0.0]]))
+        movable = np.flatnonzero(space.can_move)
+        if len(movable) and not problem.must_stop():
+            best.improve(movable, solve(problem.take(movable)))
+        exhausted, obstacles = np.zeros(len(problem), bool), np.full(len(problem), None)
+        best_slack = best.slack
+        if self.method is None and (best.slack < 0).any():
+            exhausted = exhaust(problem, best)
+        timed_out = space.can_move & problem.must_stop()
+        if self.method is None and (best.slack < 0).any():
+            obstacles, best_slack = find_obstacles(problem, best, self.seed)
+
+        owners, points = everyone, best.points
+        if self.count > 1:
+            owners, points = alternatives(problem, best, self.count, solve)
+            unanswered = np.setdiff1d(everyone, owners)
+            owners, points = (
+                np.append(owners, unanswered),
+                np.vstack([points, best.points[unanswered]]),
+            )
+            timed_out |= (best.slack >= 0) & problem.must_stop()
+        effort = Effort(space.can_move, timed_out, exhausted, obstacles, best_slack)
+        return owners, space.take(owners).codes(points), effort
 
 
-def _joined(parts: list[Any]) -> Any:
+def verify_codes(verifier: Verifier, cases: Cases, codes: np.ndarray) -> Verdict:
+    """Write the codes into the cases' rows, and verify those."""
+
+    def verify(at: np.ndarray, _: Event) -> Verdict:
+        block = cases.take(at)
+        return verifier.verify(decode(verifier.schema, block.table, block.codes, codes[at]), block)
+
+    return joined(run_all(verify, batches(len(cases), BLOCK)))
+
+
+def batch_size(cases: int, width: int, *, hurried: bool = False) -> int:
+    # Against the clock, it is better to finish some cases than to start them all.
+    most = 2 * _SMALLEST_BATCH if hurried else _LARGEST_BATCH
+    largest = max(1, min(most, _CELLS_PER_BATCH // width))
+    rounds = ceil(cases / (largest * core_count())) or 1
+    return max(min(_SMALLEST_BATCH, largest), ceil(cases / (rounds * core_count())))
+
+
+def joined(parts: list[Any]) -> Any:
     return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)

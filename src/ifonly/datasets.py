@@ -70,6 +70,40 @@ def _adult(file: str) -> pd.DataFrame:
     return frame.assign(income=frame["income"].str.removesuffix("."))
 
 
+def _adult_8() -> pd.DataFrame:
+    """The columns and merged categories of Mothilal, Sharma and Tan (2020)."""
+    merged = {
+        "workclass": {
+            "Government": "Federal-gov State-gov Local-gov",
+            "Self-Employed": "Self-emp-inc Self-emp-not-inc",
+            "Other/Unknown": "Without-pay Never-worked",
+        },
+        "education": {
+            "School": "Preschool 1st-4th 5th-6th 7th-8th 9th 10th 11th 12th",
+            "Assoc": "Assoc-voc Assoc-acdm",
+        },
+        "marital_status": {
+            "Married": "Married-civ-spouse Married-AF-spouse Married-spouse-absent",
+            "Single": "Never-married",
+        },
+        "occupation": {
+            "Blue-Collar": "Craft-repair Farming-fishing Handlers-cleaners Machine-op-inspct "
+            "Transport-moving",
+            "White-Collar": "Adm-clerical Exec-managerial",
+            "Service": "Other-service Priv-house-serv Protective-serv Tech-support",
+            "Professional": "Prof-specialty",
+            "Other/Unknown": "Armed-Forces",
+        },
+        "race": {"Other": "Black Asian-Pac-Islander Amer-Indian-Eskimo"},
+    }
+    frame = _adult("adult/adult.data")[["age", *merged, "sex", "hours_per_week", "income"]]
+    renamed = {
+        column: {old: new for new, olds in groups.items() for old in olds.split()}
+        for column, groups in merged.items()
+    }
+    return frame.replace(renamed).fillna("Other/Unknown")
+
+
 def _online_news() -> pd.DataFrame:
     file = fetch(
         "online_news/OnlineNewsPopularity.csv", "online_news/OnlineNewsPopularity_sample20.csv.gz"
@@ -106,6 +140,7 @@ _LOADERS: dict[str, Callable[[], pd.DataFrame]] = {
     "breast_cancer": _breast_cancer,
     "adult": lambda: _adult("adult/adult.data"),
     "adult_test": lambda: _adult("adult/adult.test"),
+    "adult_8": _adult_8,
     "online_news": _online_news,
     "ktas": _ktas,
     "mnist": lambda: _mnist("train"),

@@ -2,31 +2,37 @@
 
 import logging
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
+from dataclasses import replace
+from functools import partial
 from time import monotonic
 from typing import Any
 
 import numpy as np
 
+from ifonly import asking
 from ifonly.answering import Answering
+from ifonly.auditing import audit_rows
 from ifonly.disk import PathLike
-from ifonly.errors import IfonlyWarning, require_whole
+from ifonly.errors import IfonlyWarning, InputError, require_whole
 from ifonly.fitted import Fitted
+from ifonly.fitting import assemble, outside_draws
 from ifonly.inference.training import train
+from ifonly.pricing import price
 from ifonly.report import text
-from ifonly.results import Explanations
+from ifonly.results import Audit, Explanations, PriceOfCertainty
 from ifonly.rules.spec import Rules, column_names
+from ifonly.search.published.walk import Method, read_method
 from ifonly.storage import load_model, save_model
-from ifonly.summarising import Findings
+from ifonly.summarising import explain_cases
 from ifonly.tables.cells import Label
 from ifonly.tables.frames import as_table
 from ifonly.tables.target import ClassTarget
-from ifonly.tables.training import describe_columns, read_training_data
+from ifonly.tables.training import TrainingData, read_training_data
 from ifonly.verify import request
-from ifonly.verify.goal import Threshold, goal_rows
-from ifonly.verify.verifier import Verifier
 
+RulesLike = Rules | Mapping[str, Any] | PathLike | None
 _logger = logging.getLogger("ifonly")
 
 
@@ -40,53 +46,83 @@ def fit(
     inference: str = "auto",
     hidden: Sequence[int] = (150, 150),
     draws: int | None = None,
+    adversarial: float | None = None,
+    model: Any = None,
     threshold: Mapping[Any, float] | None = None,
     seed: int = 0,
 ) -> "Explainer":
     """Fit a Bayesian neural network to a table.
 
     Args:
-        table: A path, a pandas, Polars or Arrow frame, or a NumPy array.
+        table: A path, a pandas, Polars or Arrow frame, or a NumPy array, perhaps of images.
         target: The real outcome: a column's name, a list of names, or an array of labels.
         task: "classification" or "regression". By default it is inferred from the target.
         ignore: Columns that the model must not read.
         categorical: Columns whose numbers are codes, not amounts.
-        inference: "mclmc" (which "auto" picks) or "nuts".
+        inference: "mclmc", "nuts", "sgmcmc", "variational", "dropout", "ensemble" or "mlp".
+            "auto" picks "mclmc", or "sgmcmc" for a large table.
         hidden: The widths of the hidden layers.
-        draws: How many networks to keep from the posterior; 192 by default.
+        draws: How many networks to keep: by default 192, or 50 for an ensemble.
+        adversarial: Also train on rows moved this share of each number column's range the wrong
+            way. For "mlp", "ensemble" and "dropout".
+        model: Your own fitted model, which then decides: anything with `predict_proba` or
+            `predict`, or a function of a frame.
         threshold: As in `{"approved": 0.7}`: give that class from that probability on.
         seed: One seed gives one model.
     """
     seed = require_whole("seed", seed, 0)
+    data = _read(table, target, task, ignore, categorical, keep_all=False)
+    settings: dict[str, Any] = {"inference": inference, "draws": draws, "adversarial": adversarial}
+    get_draws = partial(train, data, hidden=hidden, seed=seed, **settings)
+    return _announced(assemble(data, get_draws, model=model, threshold=threshold, seed=seed))
+
+
+def from_draws(
+    table: Any,
+    target: Any,
+    *,
+    network: Callable[[Any, Any], Any],
+    parameters: Any,
+    task: str | None = None,
+    ignore: Iterable[str | int] | None = None,
+    categorical: Iterable[str | int] | None = None,
+    model: Any = None,
+    threshold: Mapping[Any, float] | None = None,
+    seed: int = 0,
+) -> "Explainer":
+    """An explainer for draws that were made elsewhere. The other arguments are those of `fit`.
+
+    Args:
+        network: A JAX function of one draw's parameters and of inputs (rows, columns), which gives
+            logits or regression means. Inputs are the table's columns in order: numbers as they
+            are written, and categories one-hot.
+        parameters: Arrays, or dicts and lists of them, with the draws on the first axis.
+    """
+    seed = require_whole("seed", seed, 0)
+    data = _read(table, target, task, ignore, categorical, keep_all=True)
+    get_draws = partial(outside_draws, data, network, parameters)
+    return _announced(assemble(data, get_draws, model=model, threshold=threshold, seed=seed))
+
+
+def load(path: PathLike, *, model: Any = None, network: Any = None) -> "Explainer":
+    """Open a model file. It holds no code, so pass any `model` or `network` of your own again."""
+    return Explainer(load_model(path, model=model, network=network))
+
+
+def _read(
+    table: Any, target: Any, task: Any, ignore: Any, categorical: Any, *, keep_all: bool
+) -> TrainingData:
     ignore, categorical = column_names("ignore", ignore), column_names("categorical", categorical)
-    opened = as_table(table)
-    data = read_training_data(opened, target, task, ignore, categorical)
-    gate = request.read_threshold(threshold, data.target)
+    data = read_training_data(as_table(table), target, task, ignore, categorical, keep_all=keep_all)
     for notice in data.notices:
         _logger.warning(notice)
-    stack, diagnostics = train(
-        data.inputs,
-        data.outcomes,
-        data.target,
-        inference=inference,
-        hidden=hidden,
-        draws=draws,
-        seed=seed,
-    )
-    for concern in diagnostics["warnings"]:
-        warnings.warn(concern, IfonlyWarning, stacklevel=2)
-    diagnostics |= {
-        "rows": len(data.inputs),
-        "seed": seed,
-        "columns": describe_columns(data.schema),
-        "notices": data.notices,
-    }
-    return Explainer(Fitted(data.schema, data.target, stack, gate, diagnostics))
+    return data
 
 
-def load(path: PathLike) -> "Explainer":
-    """Open a model file that `Explainer.save` or `ifonly fit` wrote."""
-    return Explainer(load_model(path))
+def _announced(model: Fitted) -> "Explainer":
+    for concern in model.diagnostics["warnings"]:
+        warnings.warn(concern, IfonlyWarning, stacklevel=3)
+    return Explainer(model)
 
 
 class Explainer:
@@ -110,15 +146,15 @@ class Explainer:
         """Held-out quality, the sampler's health, and how each column was read."""
         return deepcopy(self._model.diagnostics)
 
-    def save(self, path: PathLike) -> None:
-        """Write the model file. An existing file is replaced only once the new one is whole."""
-        save_model(self._model, path)
+    def save(self, path: PathLike, *, rows: bool = True) -> None:
+        """Write the model file. It holds up to 6,000 training rows, unless `rows` is false."""
+        save_model(self._model, path, rows=rows)
 
     def predict(self, table: Any, *, threshold: Mapping[Any, float] | None = None) -> Any:
         """Each row's `prediction`, `probability`, `confidence`, `epistemic` and `aleatoric`."""
         cases = self._model.schema.open(table)
         codes = self._model.schema.read_strictly(cases)
-        frame = self._model.predictions(codes, self._threshold(threshold))
+        frame = self._model.predictions(cases, codes, asking.threshold_for(self._model, threshold))
         return cases.in_own_kind(frame.set_axis(cases.frame.index))
 
     def predict_draws(self, table: Any) -> np.ndarray:
@@ -132,8 +168,12 @@ class Explainer:
         desired: Any = None,
         *,
         confidence: float | str | None = "auto",
-        rules: Rules | Mapping[str, Any] | PathLike | None = None,
+        rules: RulesLike = None,
+        count: int = 1,
         norm: str = "l1",
+        plausible: bool | float = True,
+        challengers: Iterable[Any] | None = None,
+        method: Method | str = "auto",
         threshold: Mapping[Any, float] | None = None,
         time_limit: float | None = None,
         seed: int = 0,
@@ -145,41 +185,76 @@ class Explainer:
             desired: A label, or one for each case; with two classes, by default each case's other
                 one. For regression `(low, high)` with None for an open end, or a dict of such
                 pairs by output.
-            confidence: The share of the checking draws that must agree; "auto" is 0.9. With None,
-                only the decider counts.
+            confidence: The share of the checking draws that must agree; "auto" is 0.9, or None
+                for a model of one draw. With None, only the decider counts.
             rules: What may change: a `Rules`, a dict, or the path of a TOML file.
+            count: Up to this many answers for each case, which differ in the columns they change.
             norm: "l1" favours few changes, "l2" small ones.
+            plausible: Steer toward real rows, to a plausibility of at least 0.05 or that number.
+            challengers: More models of your own, which must all give the outcome too.
+            method: One of the papers' searches, from `ifonly.methods`.
             threshold: Overrides the one given to `fit`.
             time_limit: Seconds for the whole call.
             seed: One seed gives one result.
         """
-        started, model = monotonic(), self._model
-        terms = request.read_terms(
-            model.schema,
-            model.stack.checking,
-            rules=rules,
-            confidence=confidence,
-            norm=norm,
-            time_limit=time_limit,
+        model, deadline = self._model, monotonic() + request.read_time_limit(time_limit)
+        count, seed = request.read_count(count), require_whole("seed", seed, 0)
+        verifier = asking.verifier_for(
+            model, rules=rules, confidence=confidence, plausible=plausible, norm=norm
         )
-        verifier = Verifier(model.schema, model.stack, terms.policy, terms.confidence, terms.norm)
-        answering = Answering(verifier, started + terms.time_limit, require_whole("seed", seed, 0))
+        gate = asking.threshold_for(model, threshold)
+        reading = asking.read_cases(model, table, desired, gate)
+        rivals = asking.adopt_all("Challenger", challengers, model, reading.readable(), gate)
+        answering = Answering(
+            replace(verifier, challengers=rivals), read_method(method), count, deadline, seed
+        )
+        return explain_cases(model, answering, reading, gate)
 
-        cases = model.schema.open(table)
-        codes, complaints = model.schema.read(cases)
-        gate = self._threshold(threshold)
-        goal = request.read_goal(desired, model.target, gate, len(codes), lambda: model.mean(codes))
-        before = answering.assess(codes, goal)
-        searched = np.setdiff1d(np.flatnonzero(~before.reached), list(complaints)).astype(int)
-        attempt = answering.attempt(
-            cases.take(searched), codes[searched], goal_rows(goal, searched), has_rules=bool(rules)
-        )
-        findings = Findings(
-            model, cases, codes, complaints, goal, terms.confidence, before, searched, attempt
-        )
-        return findings.explanations()
+    def price_of_certainty(
+        self,
+        case: Any,
+        desired: Any = None,
+        *,
+        confidences: Sequence[float] | None = None,
+        **options: Any,
+    ) -> PriceOfCertainty:
+        """One case's cheapest answer at each confidence, by default from 0.5 to 0.99.
 
-    def _threshold(self, given: Any) -> Threshold | None:
-        if given is None:
-            return self._model.threshold
-        return request.read_threshold(given, self._model.target)
+        `options` are those of `explain`, but for `confidence` and `count`.
+        """
+        opened = self._model.schema.open(case)
+        if len(opened) != 1 or options.keys() & {"confidence", "count"}:
+            raise InputError(
+                "price_of_certainty takes one case, a list of confidences, and no confidence or count; "
+                "use explain for more."
+            )
+        return price(
+            lambda confidence: self.explain(opened, desired, confidence=confidence, **options),
+            confidences,
+            self._model.stack.checking,
+        )
+
+    def audit(
+        self,
+        counterfactuals: Any,
+        desired: Any = None,
+        *,
+        originals: Any = None,
+        rules: RulesLike = None,
+        confidence: float | str | None = "auto",
+        plausible: bool | float = True,
+        threshold: Mapping[Any, float] | None = None,
+    ) -> Audit:
+        """Judge counterfactuals from any source by the checks that `explain` applies to its own.
+
+        Args:
+            counterfactuals: A table, or an `Explanations`, which brings its own originals.
+            originals: The cases that they came from: paired by a column `ifonly_row`, else by
+                position. A lone one stands for all. Without them `desired` must be given.
+        """
+        model = self._model
+        verifier = asking.verifier_for(
+            model, rules=rules, confidence=confidence, plausible=plausible
+        )
+        gate = asking.threshold_for(model, threshold)
+        return audit_rows(model, verifier, counterfactuals, desired, originals, gate)

@@ -1,39 +1,74 @@
-"""What `explain` returns."""
+"""What `explain`, `price_of_certainty` and `audit` return."""
 
+from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ifonly.disk import PathLike
-from ifonly.report import export, text
+from ifonly.errors import InputError
+from ifonly.report import export, groups, plots, text
 from ifonly.tables.frames import Table
 
 _PRINTED_CASES = 20
 
 
-class Explanations:
-    """The answers for a table of cases. Its frames are of the kind that the cases came in."""
+class _Lines:
+    """A summary, with a row of the user's for each of its lines."""
 
-    def __init__(
-        self, rows: Table, summary: pd.DataFrame, changes: pd.DataFrame, goals: list[str]
-    ) -> None:
-        # A row for each line of the summary: the answer, or else the case as it stands.
+    def __init__(self, rows: Table, summary: pd.DataFrame) -> None:
         self._rows = rows
         self._summary = summary
-        self._changes = changes
-        self._goals = goals
 
     @property
     def summary(self) -> Any:
-        """A line per answer, and a line for each case without one, in input order."""
+        """A frame of the kind that the rows came in, in input order."""
         return self._rows.in_own_kind(self._summary.copy())
+
+    def to_frame(self) -> Any:
+        """The user's columns, then the summary's with the prefix `ifonly_`, line for line."""
+        return self._rows.in_own_kind(self._joined())
+
+    def save(self, path: PathLike) -> None:
+        """Write `to_frame()` as CSV, TSV, Parquet or JSON, by the extension of `path`."""
+        export.write(self._joined(), path)
+
+    def _joined(self) -> pd.DataFrame:
+        return export.beside(self._rows.frame, self._summary)
+
+
+class _Answers(_Lines):
+    """Each row is the answer, or else the case as it stands."""
 
     @property
     def counterfactuals(self) -> Any:
         """The verified rows, one for each `found` line, in the input's columns and types."""
-        found = np.flatnonzero(self._summary["status"] == "found")
-        return self._rows.in_own_kind(self._rows.frame.take(found))
+        return self._rows.take(self._found).as_given()
+
+    @property
+    def _found(self) -> np.ndarray:
+        return np.flatnonzero(self._summary["status"] == "found")
+
+
+class Explanations(_Answers):
+    """The answers for a table of cases: a line for each, and a line for each case without one."""
+
+    def __init__(
+        self,
+        rows: Table,
+        cases: Table,
+        summary: pd.DataFrame,
+        changes: pd.DataFrame,
+        goals: list[str],
+        acceptance: Callable[[Any], np.ndarray],
+    ) -> None:
+        super().__init__(rows, summary)
+        self._cases = cases.take(np.arange(len(cases)))  # a copy, which the caller cannot edit
+        self._changes = changes
+        self._goals = goals
+        self._acceptance = acceptance
 
     @property
     def changes(self) -> Any:
@@ -44,19 +79,60 @@ class Explanations:
             changes = changes.astype({"old": "string", "new": "string"})
         return self._rows.in_own_kind(changes)
 
-    def to_frame(self) -> Any:
-        """The user's columns, then the summary's with the prefix `ifonly_`, line for line."""
-        return self._rows.in_own_kind(self._joined())
+    def by(self, column: str | int) -> Any:
+        """The found rate and the mean cheapest cost, with 95% intervals, by the cases' `column`."""
+        return self._rows.in_own_kind(groups.by_group(self._summary, self._cases.column(column)))
 
-    def save(self, path: PathLike) -> None:
-        """Write `to_frame()` as CSV, TSV, Parquet or JSON, by the extension of `path`."""
-        export.write(self._joined(), path)
+    def leans_on(self) -> Any:
+        """For each column, the share of the cheapest answers that change it, with a 95% interval."""
+        return self._rows.in_own_kind(groups.by_column(self._summary, self._changes))
+
+    def survival(self, models: Any) -> Any:
+        """For each `found` line, how many of `models` give it its outcome, and what share."""
+        accepted = self._acceptance(models)
+        if not len(accepted):
+            raise InputError("survival needs a list of your retrained models, and it is empty.")
+        lines = self._summary[["row", "rank", "confidence"]].take(self._found)
+        lines = lines.assign(accepted_by=accepted.sum(axis=0), survival=accepted.mean(axis=0))
+        return self._rows.in_own_kind(lines.reset_index(drop=True))
 
     def __repr__(self) -> str:
         return self._text(_PRINTED_CASES, "See .summary for them all.")
 
-    def _joined(self) -> pd.DataFrame:
-        return export.beside(self._rows.frame, self._summary)
+    def _text(self, limit: int | None, hint: str) -> str:
+        changes = self._changes.head(0) if self._rows.image_shape else self._changes
+        return text.explanations(self._summary, changes, self._goals, limit=limit, hint=hint)
+
+
+class PriceOfCertainty(_Answers):
+    """One case's cheapest answer at each of several confidences, a line for each."""
+
+    def __init__(self, rows: Table, summary: pd.DataFrame, goal: str) -> None:
+        super().__init__(rows, summary)
+        self._goal = goal
+
+    def plot(self) -> Any:
+        """A Matplotlib figure of the cost against the confidence asked for."""
+        return plots.price_of_certainty(self._summary, self._goal)
+
+    def __repr__(self) -> str:
+        return text.price_of_certainty(self._summary, self._goal)
+
+
+class Audit(_Lines):
+    """A verdict on each counterfactual, and figures for the whole set."""
+
+    def __init__(self, rows: Table, summary: pd.DataFrame, overall: dict[str, Any]) -> None:
+        super().__init__(rows, summary)
+        self._overall = overall
+
+    @property
+    def overall(self) -> dict[str, Any]:
+        """The share that is `sound`, and how the set compares with real rows."""
+        return deepcopy(self._overall)
+
+    def __repr__(self) -> str:
+        return self._text(_PRINTED_CASES, "See .summary for them all.")
 
     def _text(self, limit: int | None, hint: str) -> str:
-        return text.explanations(self._summary, self._changes, self._goals, limit=limit, hint=hint)
+        return text.audit(self._summary, self._overall, limit=limit, hint=hint)

@@ -1,156 +1,205 @@
 """Verdicts as the frames of an `Explanations`."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
 
-from ifonly.answering import Attempt
+from ifonly.answering import Answering, Attempt, joined, verify_codes
+from ifonly.asking import Reading, adopt_all
 from ifonly.fitted import Fitted
-from ifonly.report import words
+from ifonly.judging import Judgement, goals_in_words
+from ifonly.report import rule_words, words
 from ifonly.results import Explanations
-from ifonly.tables.cells import spell
 from ifonly.tables.decode import decode, differences
 from ifonly.tables.frames import Table
-from ifonly.tables.target import ClassTarget, NumberTarget
-from ifonly.verify.goal import FAR, ClassGoal, Goal, RangeGoal
-from ifonly.verify.verifier import Standing
+from ifonly.verify.cases import Cases
+from ifonly.verify.goal import Threshold, goal_rows
+from ifonly.verify.verifier import Verdict, own_standing
 
 # A model whose slack no search could raise by this much, in logits or in standard deviations
 # of the target, does not respond to its inputs.
 _NO_RESPONSE = 0.02
 
 
+def explain_cases(
+    model: Fitted, answering: Answering, reading: Reading, threshold: Threshold | None
+) -> Explanations:
+    cases = reading.readable()
+    before = verify_codes(answering.verifier, cases, cases.codes)
+    searched = np.flatnonzero(~before.standing.reached)
+    findings = _Findings(
+        model, answering, cases, before, searched, answering.attempt(cases.take(searched))
+    )
+    lines, answers = findings.lines()
+
+    unreadable = pd.DataFrame(
+        {
+            "row": list(reading.complaints),
+            "rank": 0,
+            "status": "unreadable",
+            "reason": list(reading.complaints.values()),
+        }
+    )
+    summary = pd.concat([lines, unreadable] if len(unreadable) else [lines], ignore_index=True)
+    summary = summary.astype({"row": int, "rank": int, "status": str, "reason": str})
+    order = np.lexsort((summary["rank"], summary["row"]))
+    summary = summary.take(order).reset_index(drop=True)
+    rows = summary["row"].to_numpy()
+    old, new = (
+        reading.codes[rows],
+        np.vstack([answers, reading.codes[list(reading.complaints)]])[order],
+    )
+
+    changes, sentences = _changes(model, summary, old, new)
+    summary = summary.assign(changed=differences(old, new).sum(axis=1), changes=sentences)
+    originals = reading.table.take(rows)
+    table = decode(model.schema, originals, old, new)
+    found = np.flatnonzero(summary["status"] == "found")
+    verified = Cases(table, found, new[found], goal_rows(reading.goal, rows[found]))
+    return Explanations(
+        without_target(model, table),
+        reading.table,
+        summary,
+        changes,
+        goals_in_words(model, reading.goal),
+        partial(_acceptance, model, verified, threshold),
+    )
+
+
+def without_target(model: Fitted, rows: Table) -> Table:
+    targets = {rows.find(name) for name in model.target.names}
+    kept = [position for position in range(len(rows.names)) if position not in targets]
+    return replace(rows, frame=rows.frame.iloc[:, kept])
+
+
 @dataclass(frozen=True)
-class Findings:
-    """All that is known about a table of cases once the search is over."""
+class _Findings:
+    """All that is known about the readable cases once the search is over."""
 
     model: Fitted
-    cases: Table
-    codes: np.ndarray
-    complaints: dict[int, str]
-    goal: Goal
-    confidence: float | None
-    before: Standing
-    searched: np.ndarray  # the rows that `attempt` is about
+    answering: Answering
+    cases: Cases
+    before: Verdict
+    searched: np.ndarray  # the cases that `attempt` is about
     attempt: Attempt
 
-    def explanations(self) -> Explanations:
-        verdict, count = self.attempt.verdict, len(self.cases)
-        found = self.searched[verdict.accepted]
-        answers = self.codes.copy()
-        answers[found] = verdict.codes[verdict.accepted]
-        changed = differences(self.codes, answers)
-        changes = self._changes(answers, changed)
-
-        status, reason = self._statuses()
-        confidence, output = self.before.confidence.copy(), self.before.output.copy()
-        confidence[self.searched] = verdict.standing.confidence
-        output[self.searched] = verdict.standing.output
-        confidence[status == "unreadable"] = output[status == "unreadable"] = np.nan
-        cost = np.where(status == "already", 0.0, np.nan)
-        cost[found] = verdict.cost[verdict.accepted]
-        cells: list[list[tuple[str, object, object]]] = [[] for _ in range(count)]
-        for row, _, name, old, new in changes.itertuples(index=False):
-            cells[row].append((name, old, new))
-        summary = pd.DataFrame(
-            {
-                "row": np.arange(count),
-                "rank": np.zeros(count, int),
-                "status": pd.Series(status, dtype=str),
-                "reason": pd.Series(reason, dtype=str),
-                "confidence": confidence,
-                **self._outcomes(output),
-                "cost": cost,
-                "changed": changed.sum(axis=1),
-                "changes": pd.Series(map(words.changes, cells), dtype=str),
-            }
+    def lines(self) -> tuple[pd.DataFrame, np.ndarray]:
+        """The summary's lines but for the changes, and their codes: an answer's, or the case's."""
+        proposed, places, ranks = self._ranked()
+        already = np.flatnonzero(self.before.standing.reached)
+        verdict: Verdict = joined(
+            [_take(self.attempt.verdict, proposed), _take(self.before, already)]
         )
-        rows = decode(self.model.schema, self.cases, self.codes, answers)
-        return Explanations(self._without_target(rows), summary, changes, self._goals())
-
-    def _statuses(self) -> tuple[np.ndarray, np.ndarray]:
-        status = np.full(len(self.cases), "already", object)
-        reason = np.array(
-            [words.already(c, self.confidence) for c in self.before.confidence], object
-        )
-        for place, row in enumerate(self.searched):
-            if self.attempt.verdict.accepted[place]:
-                status[row], reason[row] = "found", ""
-            elif self.attempt.timed_out[place]:
-                status[row], reason[row] = "timeout", words.TIMEOUT
-            else:
-                status[row], reason[row] = "none", self._why_none(place, row)
-        for row, complaint in self.complaints.items():
-            status[row], reason[row] = "unreadable", complaint
-        return status, reason
-
-    def _why_none(self, place: int, row: int) -> str:
-        target, best = self.model.target, self.attempt.verdict.standing
-        if isinstance(target, NumberTarget):
-            nearest = words.nearest_values(
-                target.names, list(target.in_own_units(best.output[place]))
-            )
-        else:
-            assert isinstance(self.goal, ClassGoal)
-            desired = self.goal.desired[row].argmax()
-            probability = np.exp(best.output[place, desired])
-            nearest = words.nearest_probability(target.classes[desired], probability)
-        columns = self.model.schema.columns
-        return words.none_found(
-            can_move=self.attempt.can_move[place],
-            responds=self.attempt.best_slack[place] - self.before.slack[row].min() > _NO_RESPONSE,
-            reached=best.reached[place],
-            confidence=best.confidence[place],
-            nearest=nearest,
-            freed_columns=[columns[at].name for at in np.flatnonzero(self.attempt.freed[place])],
+        owners = np.append(self.searched[places], already)
+        judgement = Judgement(
+            self.model, self.answering.verifier, self.cases.take(owners).goal, verdict
         )
 
-    def _outcomes(self, output: np.ndarray) -> dict[str, np.ndarray]:
-        target = self.model.target
-        if isinstance(target, NumberTarget):
-            return target.per_output("prediction", target.in_own_units(output))
-        assert isinstance(self.goal, ClassGoal)
-        return {"probability": np.exp(output[self.goal.desired])}
-
-    def _changes(self, answers: np.ndarray, changed: np.ndarray) -> pd.DataFrame:
-        rows, positions = np.nonzero(changed)
-        columns = [self.model.schema.columns[at] for at in positions]
-
-        def values(codes: np.ndarray) -> pd.Series:
-            pairs = zip(columns, codes[rows, positions].tolist(), strict=True)
-            return pd.Series([column.value(code) for column, code in pairs], dtype=object)
-
-        return pd.DataFrame(
-            {
-                "row": rows,
-                "rank": np.zeros(len(rows), int),
-                "column": pd.Series([column.name for column in columns], dtype=str),
-                "old": values(self.codes),
-                "new": values(answers),
-            }
-        )
-
-    def _without_target(self, rows: Table) -> Table:
-        targets = {rows.find(name) for name in self.model.target.names}
-        kept = [position for position in range(len(rows.names)) if position not in targets]
-        return replace(rows, frame=rows.frame.iloc[:, kept])
-
-    def _goals(self) -> list[str]:
-        """What each case was to get, in words."""
-        target, goal = self.model.target, self.goal
-        if isinstance(target, ClassTarget):
-            assert isinstance(goal, ClassGoal)
-            named = [f"{target.names[0]} = {spell(label)}" for label in target.classes]
-            return [named[desired] for desired in goal.desired.argmax(axis=1)]
-        assert isinstance(goal, RangeGoal)
-        bounds = [
-            f"{name} {sign} {value:.10g}"
-            for sign, ends in (("≥", goal.lower[:1]), ("≤", goal.upper[:1]))
-            for end in ends
-            for name, value, standard in zip(
-                target.names, target.in_own_units(end), end, strict=True
-            )
-            if abs(standard) < FAR
+        counts = np.bincount(places)
+        told = [
+            self._told(judgement, line, place, counts[place], ranks[line])
+            for line, place in enumerate(places)
         ]
-        return [" and ".join(bounds)] * len(self.cases)
+        asked = self.answering.verifier.confidence
+        told += [
+            ("already", words.too_unsure(c, asked))
+            for c in self.before.standing.confidence[already]
+        ]
+        status, reason = np.array(told, object).reshape(-1, 2).T
+        settled = (status == "found") | (status == "already")
+        lines = {
+            "row": self.cases.rows[owners],
+            "rank": np.append(ranks, np.zeros(len(already), int)),
+            "status": status,
+            "reason": reason,
+            "confidence": verdict.standing.confidence,
+            **judgement.outcomes,
+            "plausibility": np.where(settled, verdict.plausibility, np.nan),
+            "cost": np.where(settled, verdict.cost, np.nan),
+        }
+        return pd.DataFrame(lines), np.where(
+            (status == "found")[:, None], verdict.codes, self.cases.codes[owners]
+        )
+
+    def _ranked(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each case's accepted proposals, cheapest first, or else one that is not; whose; the ranks."""
+        owners, verdict = self.attempt.owners, self.attempt.verdict
+        order = np.lexsort((verdict.cost, ~verdict.accepted, owners))
+        ranks = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
+        kept = verdict.accepted[order] | (ranks == 0)
+        return order[kept], owners[order][kept], ranks[kept]
+
+    def _told(
+        self, judgement: Judgement, line: int, place: int, found: int, rank: int
+    ) -> tuple[str, str]:
+        """The status and the reason."""
+        effort, verifier = self.attempt.effort, self.answering.verifier
+        standing = judgement.verdict.standing
+        if judgement.verdict.accepted[line]:
+            missing = words.shortfall(
+                found, self.answering.count, timed_out=effort.timed_out[place]
+            )
+            return "found", missing if rank == found - 1 else ""
+        if effort.timed_out[place]:
+            return "timeout", words.TIMEOUT
+        if self.answering.method is not None and effort.can_move[place]:
+            return "none", words.method_failed(
+                judgement.fault(line)[1] or "It is on the very boundary."
+            )
+        obstacle, confidence = effort.obstacle[place], standing.confidence[line]
+        gained = effort.best_slack[place] - self.before.standing.slack[self.searched[place]].min()
+        return "none", words.none_found(
+            can_move=effort.can_move[place],
+            exhausted=effort.exhausted[place],
+            responds=gained > _NO_RESPONSE,
+            unsure=standing.reached[line]
+            and bool(words.too_unsure(confidence, verifier.confidence)),
+            confidence=confidence,
+            outcome=judgement.outcome(line),
+            way_out=rule_words.way_out(verifier.policy, obstacle.rules, obstacle.columns)
+            if obstacle
+            else "",
+        )
+
+
+def _take(verdict: Verdict, rows: np.ndarray) -> Verdict:
+    return jax.tree.map(lambda part: part[rows], verdict)
+
+
+def _changes(
+    model: Fitted, summary: pd.DataFrame, old: np.ndarray, new: np.ndarray
+) -> tuple[pd.DataFrame, pd.Series]:
+    """A line for each changed cell, and each answer's changes in words."""
+    lines, positions = np.nonzero(differences(old, new))
+    columns = [model.schema.columns[at] for at in positions]
+
+    def values(codes: np.ndarray) -> pd.Series:
+        pairs = zip(columns, codes[lines, positions].tolist(), strict=True)
+        return pd.Series([column.value(code) for column, code in pairs], dtype=object)
+
+    changes = summary[["row", "rank"]].take(lines).reset_index(drop=True)
+    names = pd.Series([column.name for column in columns], dtype=str)
+    changes = changes.assign(column=names, old=values(old), new=values(new))
+    cells: list[list[Any]] = [[] for _ in range(len(summary))]
+    for line, cell in zip(
+        lines, changes[["column", "old", "new"]].itertuples(index=False), strict=True
+    ):
+        cells[line].append(cell)
+    if model.schema.image_shape:
+        return changes, pd.Series(
+            [words.plural(len(c), "pixel") if c else "" for c in cells], dtype=str
+        )
+    return changes, pd.Series(map(words.changes, cells), dtype=str)
+
+
+def _acceptance(
+    model: Fitted, answers: Cases, threshold: Threshold | None, models: Any
+) -> np.ndarray:
+    """(models, answers): which of the user's models give each answer its outcome."""
+    adopted = adopt_all("Model", models, model, answers, threshold)
+    margins = [own_standing(each, answers, answers.codes)[1] for each in adopted]
+    return np.array([each.min(axis=1) >= 0 for each in margins]).reshape(len(adopted), len(answers))

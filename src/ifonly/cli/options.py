@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
-from ifonly.errors import InputError
+import ifonly
+from ifonly.cli.imports import imported
+from ifonly.errors import InputError, require_choice
 
 
 def _fitting(text: str, metavar: str) -> Any:
@@ -20,9 +22,36 @@ Ignore = Annotated[list[str] | None, _fitting("A column to leave out. Repeatable
 Categorical = Annotated[
     list[str] | None, _fitting("A column whose numbers are codes. Repeatable.", "COLUMN")
 ]
-Inference = Annotated[str | None, _fitting("auto (the default), mclmc or nuts.", "NAME")]
+Inference = Annotated[
+    str | None,
+    _fitting("auto, mclmc, nuts, sgmcmc, variational, dropout, ensemble or mlp.", "NAME"),
+]
 Hidden = Annotated[str | None, _fitting("Hidden layers' widths; 150,150 by default.", "WIDTHS")]
-Draws = Annotated[int | None, _fitting("Networks to keep; 192 by default.", "N")]
+Draws = Annotated[int | None, _fitting("Networks to keep; 192, or 50 in an ensemble.", "N")]
+Adversarial = Annotated[
+    float | None, _fitting("Train against moves of this share of a range.", "SHARE")
+]
+Training = Annotated[str, Argument(metavar="TABLE", help="A CSV, TSV, ARFF or Parquet file.")]
+ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file from `ifonly fit`.")]
+Model = Annotated[
+    str | None, Option("--model", help="Your own model, which decides.", metavar="MODULE:NAME")
+]
+Network = Annotated[
+    str | None, Option(help="The function behind draws made elsewhere.", metavar="MODULE:NAME")
+]
+Desired = Annotated[str | None, Option(help="The class to reach.", metavar="LABEL")]
+AtLeast = Annotated[
+    list[str] | None, Option(help="For regression. OUTPUT=X for several.", metavar="X")
+]
+AtMost = Annotated[list[str] | None, Option(help="Likewise.", metavar="Y")]
+Rules = Annotated[Path | None, Option(help="What may change, as TOML.", metavar="FILE")]
+Confidence = Annotated[
+    str, Option(help="The share of draws that must agree, or none. auto is 0.9.", metavar="P")
+]
+Plausible = Annotated[
+    str, Option(help="The least plausibility; true is 0.05.", metavar="true|false|P")
+]
+NoPlausible = Annotated[bool, Option("--no-plausible", help="The same as --plausible false.")]
 Threshold = Annotated[
     str | None, Option(help="Give LABEL from this probability on.", metavar="LABEL=P")
 ]
@@ -46,6 +75,8 @@ def fit_keywords(**given: Any) -> dict[str, Any]:
             raise InputError(
                 f"--hidden takes widths such as 150,150, not {given['hidden']!r}."
             ) from None
+    if "model" in keywords:
+        keywords["model"] = imported("--model", keywords["model"])
     return keywords
 
 
@@ -58,13 +89,27 @@ def threshold(text: str | None) -> dict[str, float] | None:
     return {label: probability}
 
 
-def confidence(text: str) -> float | str | None:
-    words = {"auto": "auto", "none": None}
+def confidence(text: str) -> Any:
+    return _word_or_number("--confidence", text, {"auto": "auto", "none": None}, "0.9")
+
+
+def plausible(text: str, switched_off: bool) -> Any:
+    return not switched_off and _word_or_number(
+        "--plausible", text, {"true": True, "false": False}, "0.1"
+    )
+
+
+def method(name: str) -> Any:
+    require_choice("--method", name.lower(), ("auto", "gradient", "saliency", "wachter"))
+    return "auto" if name.lower() == "auto" else getattr(ifonly.methods, name.capitalize())()
+
+
+def _word_or_number(option: str, text: str, words: dict[str, Any], example: str) -> Any:
     try:
         return words[text.lower()] if text.lower() in words else float(text)
     except ValueError:
         raise InputError(
-            f"--confidence takes a number such as 0.9, or none, not {text!r}."
+            f"{option} takes a number such as {example}, or {' or '.join(words)}, not {text!r}."
         ) from None
 
 

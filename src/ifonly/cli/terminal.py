@@ -7,6 +7,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import typer
 from rich.console import Console
@@ -16,6 +18,20 @@ from ifonly import progress
 from ifonly.disk import cache_folder
 from ifonly.errors import IfonlyError, IfonlyWarning, InputError
 from ifonly.report.escape import inert
+
+HINT = "Add -o results.csv to save them all."
+
+
+def deliver(frame: Any, output: Path | None, json: bool, shown: str) -> None:
+    """Save `frame` if that is asked for, and print it as JSON, or else print `shown`."""
+    from ifonly.report import export
+
+    if output:
+        export.write(frame, output)
+    if json or shown:
+        print(export.as_json(frame) if json else shown)
+    if output:
+        say(f"Saved {output}.")
 
 
 def say(message: object) -> None:
@@ -53,6 +69,8 @@ def progress_bars() -> Iterator[None]:
     ) as bars:
 
         def listen(description: str, total: int) -> progress.Advance:
+            for task in bars.tasks:
+                bars.update(task.id, visible=not task.finished)
             return partial(bars.advance, bars.add_task(description, total=total))
 
         token = progress.listener.set(listen)

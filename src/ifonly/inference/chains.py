@@ -1,24 +1,24 @@
 """Running several chains side by side, for any sampler."""
 
-from collections.abc import Iterator
 from math import ceil
-from threading import Event
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, Protocol
 
 import jax
 import numpy as np
 
 from ifonly import progress
-from ifonly.inference import warm_start
+from ifonly.inference.job import Draws, Job, Run, independent_runs
 from ifonly.inference.posterior import LogDensity, Observations
-from ifonly.threads import run_all
+from ifonly.inference.warm_start import WarmStart
 
 CHAINS = 4
+_TRIAL_DRAWS = 6
 
 
 class Chain(Protocol):
     """One chain of a sampler. `log_density` is hashable, so that chains share compiled code."""
 
+    warm_start_steps: ClassVar[int]
     warm_up_steps: ClassVar[int]
     steps_per_draw: ClassVar[int]
     step_size: float
@@ -35,77 +35,53 @@ class Chain(Protocol):
         """Take one step, and say whether it diverged."""
 
 
-class Samples(NamedTuple):
-    draws: np.ndarray  # (draws per chain, chains, size), given every row
-    trial_draws: np.ndarray  # likewise, before the held-out rows were seen
-    step_size: float
-    divergent_share: float
-
-
-def sample(
-    sampler: type[Chain],
-    log_density: LogDensity,
-    size: int,
-    data: Observations,
-    *,
-    held_out: np.ndarray,
-    draws: int,
-    seed: int,
-) -> Samples:
+def sample(sampler: type[Chain], job: Job) -> Draws:
     """Warm up without the held-out rows, keep a few draws to score on them, then use every row.
 
-    So the quality that is reported is honest, and the final model still wastes no data.
+    So the quality that is reported is honest, and the final model still wastes no data. Draws
+    come in time order, so that the steering draws are the first of every chain.
     """
-    trial_data = jax.device_put(data._replace(weights=data.weights * ~held_out))
-    data = jax.device_put(data)
-    thinning, per_chain, trial_count = sampler.steps_per_draw, ceil(draws / CHAINS), 6
+    data, size = job.data, job.posterior.size
+    trial_data = data._replace(weights=data.weights * ~job.held_out)
+    thinning, per_chain = sampler.steps_per_draw, ceil(job.draws / CHAINS)
     adjusting_steps = sampler.warm_up_steps // 3
-    steps = sampler.warm_up_steps + adjusting_steps + (trial_count + per_chain) * thinning
-    advance = progress.start("Fitting", CHAINS * (warm_start.STEPS + steps))
+    steps = sampler.warm_up_steps + adjusting_steps + (_TRIAL_DRAWS + per_chain) * thinning
+    advance = progress.start("Fitting", CHAINS * (sampler.warm_start_steps + steps))
 
-    def run_chain(seeds: np.random.SeedSequence, abandoned: Event) -> Samples:
-        random = np.random.default_rng(seeds)
+    def run_chain(run: Run) -> tuple[np.ndarray, np.ndarray, float, float]:
         divergences: list[bool] = []
 
-        def key() -> np.ndarray:
-            return random.integers(2**32, size=2, dtype=np.uint32)
-
-        def counted(steps: int) -> Iterator[None]:
-            for _ in range(steps):
-                if abandoned.is_set():
-                    raise InterruptedError
-                yield
-                advance(1)
-
         def walk(steps: int, *, tune: bool) -> np.ndarray:
-            for _ in counted(steps):
-                diverged = chain.step(key(), tune=tune)
+            for _ in run.steps(steps, advance):
+                diverged = chain.step(run.key(), tune=tune)
                 if not tune:
                     divergences.append(diverged)
             return np.asarray(chain.position)
 
-        start = warm_start.WarmStart(
-            log_density, random.standard_normal(size, np.float32), trial_data
-        )
-        for _ in counted(warm_start.STEPS):
-            start.step()
-        chain = sampler(log_density, np.asarray(start.position))
-        chain.observe(trial_data, key())
+        position = run.random.standard_normal(size, np.float32)
+        if sampler.warm_start_steps:
+            start = WarmStart(job.posterior, position, trial_data)
+            for _ in run.steps(sampler.warm_start_steps, advance):
+                start.step()
+            position = np.asarray(start.position)
+        chain = sampler(job.posterior, position)
+        chain.observe(trial_data, run.key())
         walk(sampler.warm_up_steps, tune=True)
-        trial = np.stack([walk(thinning, tune=True) for _ in range(trial_count)])
-        chain.observe(data, key())
+        trial = np.stack([walk(thinning, tune=True) for _ in range(_TRIAL_DRAWS)])
+        chain.observe(data, run.key())
         walk(adjusting_steps, tune=True)
         kept = np.stack([walk(thinning, tune=False) for _ in range(per_chain)])
-        return Samples(kept, trial, chain.step_size, float(np.mean(divergences)))
+        return kept, trial, chain.step_size, float(np.mean(divergences))
 
-    def in_float32(seeds: np.random.SeedSequence, abandoned: Event) -> Samples:
-        with jax.enable_x64(False):  # for this thread, whatever the program has chosen
-            return run_chain(seeds, abandoned)
-
-    chains = run_all(in_float32, np.random.SeedSequence(seed).spawn(CHAINS))
-    return Samples(
-        np.stack([chain.draws for chain in chains], axis=1),
-        np.stack([chain.trial_draws for chain in chains], axis=1),
-        float(np.mean([chain.step_size for chain in chains])),
-        float(np.mean([chain.divergent_share for chain in chains])),
+    kept, trial, step_sizes, divergent = zip(
+        *independent_runs(run_chain, CHAINS, job.seed), strict=True
+    )
+    return Draws(
+        np.stack(kept, axis=1).reshape(-1, size)[: job.draws],
+        np.stack(trial, axis=1).reshape(-1, size),
+        {
+            "chains": CHAINS,
+            "step_size": float(np.mean(step_sizes)),
+            "divergent_share": float(np.mean(divergent)),
+        },
     )

@@ -7,9 +7,21 @@ import numpy as np
 from blackjax.diagnostics import effective_sample_size, potential_scale_reduction
 from scipy.special import softmax
 
+from ifonly.tables.target import NumberTarget, Target
+
 _WORST_RHAT = 1.1
 _WORST_DIVERGENT_SHARE = 0.02
 _MOST_PROBES = 256
+
+
+def quality(
+    outputs: np.ndarray, target: Target, outcomes: np.ndarray, scored: Any, learnt: Any
+) -> dict[str, Any]:
+    """Of the draws' `outputs` at the rows `scored`. A guess may know the rows `learnt`."""
+    if isinstance(target, NumberTarget):
+        return number_quality(outputs, outcomes[scored], np.array(target.scale))
+    counts = np.bincount(outcomes[learnt].astype(int), minlength=target.width)
+    return class_quality(outputs, outcomes[scored].astype(int), counts / counts.sum())
 
 
 def class_quality(logits: np.ndarray, classes: np.ndarray, shares: np.ndarray) -> dict[str, Any]:
@@ -79,6 +91,8 @@ def concerns(held_out: dict[str, Any], sampler: dict[str, Any]) -> list[str]:
             f"On {held_out['rows']} held-out rows the model is no better than guessing, so its "
             "advice means little; add rows, or columns that bear on the outcome."
         )
+    if "chains" not in sampler:
+        return found
     # Even independent draws give an R-hat above 1 when the chains are short.
     by_chance = 2 * sampler["chains"] / sampler["draws"]
     if not sampler["rhat"] <= _WORST_RHAT + by_chance:

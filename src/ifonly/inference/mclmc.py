@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from blackjax.mcmc import mclmc
 
+from ifonly.inference import warm_start
 from ifonly.inference.posterior import LogDensity, Observations
 
 # The variance of the energy error per step that the tuning aims at. It is not taken per
@@ -21,6 +22,7 @@ _DIVERGENCE = 10.0
 
 
 class MicrocanonicalChain:
+    warm_start_steps: ClassVar[int] = warm_start.STEPS
     warm_up_steps: ClassVar[int] = 100
     steps_per_draw: ClassVar[int] = 11
 
@@ -33,7 +35,7 @@ class MicrocanonicalChain:
         self.step_size = self._radius / 50
 
     def observe(self, data: Observations, key: Any) -> None:
-        self._data = data
+        self._data = data = jax.device_put(data)
         self._state = _start(self._log_density, self.position, data, key)
 
     def step(self, key: Any, *, tune: bool) -> bool:

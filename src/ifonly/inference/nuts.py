@@ -9,12 +9,14 @@ import numpy as np
 from blackjax.adaptation.step_size import dual_averaging_adaptation
 from blackjax.mcmc import nuts
 
+from ifonly.inference import warm_start
 from ifonly.inference.posterior import LogDensity, Observations
 
 _begin_tuning, _tune, _tuned_step = map(jax.jit, dual_averaging_adaptation(target=0.8))
 
 
 class NoUTurnChain:
+    warm_start_steps: ClassVar[int] = warm_start.STEPS
     warm_up_steps: ClassVar[int] = 60
     steps_per_draw: ClassVar[int] = 1
 
@@ -25,7 +27,7 @@ class NoUTurnChain:
         self._tuning = _begin_tuning(self.step_size)
 
     def observe(self, data: Observations, key: Any) -> None:
-        self._data = data
+        self._data = data = jax.device_put(data)
         self._state = _start(self._log_density, self.position, data)
 
     def step(self, key: Any, *, tune: bool) -> bool:

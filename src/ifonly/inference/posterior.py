@@ -1,8 +1,8 @@
 """The density that the samplers explore: a unit-normal prior times the likelihood."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import log, sqrt
+from math import sqrt
 from typing import Any, NamedTuple
 
 import jax
@@ -32,29 +32,48 @@ LogDensity = Callable[[jax.Array, Observations], jax.Array]
 class Posterior:
     architecture: Architecture
     regression: bool
+    rows: int
 
     @property
     def size(self) -> int:
         return self.architecture.size + self.regression * self.architecture.widths[-1]
 
+    @property
+    def pace(self) -> np.ndarray:
+        """How much faster than a weight an optimiser must move each coordinate."""
+        pace = np.ones(self.size, np.float32)
+        pace[self.architecture.size :] = 1 / self._noise_stretch
+        return pace
+
     def __call__(self, position: jax.Array, data: Observations) -> jax.Array:
-        outputs = perceptron(self.architecture.layers(position), data.inputs)
-        log_prior = -0.5 * jnp.sum(position[: self.architecture.size] ** 2)
+        return self.log_prior(position) + self.log_likelihood(position, data)
+
+    def log_prior(self, position: jax.Array) -> jax.Array:
+        weights, noise = jnp.split(position, [self.architecture.size])
+        return -0.5 * (jnp.sum(weights**2) + jnp.sum((noise * self._noise_stretch) ** 2))
+
+    def log_likelihood(
+        self, position: jax.Array, data: Observations, masks: Sequence[jax.Array] = ()
+    ) -> jax.Array:
+        outputs = perceptron(self.architecture.layers(position), data.inputs, masks)
         if self.regression:
-            log_noise = self._log_noise(position, len(data.inputs))
-            log_prior -= 0.5 * jnp.sum((log_noise - log(_TYPICAL_NOISE)) ** 2)
-            noise = _NOISE_FLOOR + jnp.exp(log_noise)
+            noise = self._noise(position, jnp)
             fit = -0.5 * ((data.outcomes - outputs) / noise) ** 2 - jnp.log(noise)
         else:
             fit = data.outcomes * jax.nn.log_softmax(outputs)
-        return log_prior + data.weights @ fit.sum(axis=1)
+        return data.weights @ fit.sum(axis=1)
 
-    def _log_noise(self, position: Any, rows: int) -> Any:
-        # Every row informs the noise, so its coordinate is stretched to match the others.
-        return log(_TYPICAL_NOISE) + position[..., self.architecture.size :] * 4 / sqrt(rows)
-
-    def stack(self, positions: np.ndarray, rows: int) -> Stack:
-        """`positions` has the shape (draws, size), and was sampled on `rows` rows."""
-        noise = _NOISE_FLOOR + np.exp(self._log_noise(positions, rows)) if self.regression else None
+    def stack(self, positions: np.ndarray) -> Stack:
+        """`positions` has the shape (draws, size)."""
+        noise = self._noise(positions, np) if self.regression else None
         layers = jax.device_put(self.architecture.layers(positions))
         return Stack(perceptron, layers, steering_count(len(positions)), noise)
+
+    @property
+    def _noise_stretch(self) -> float:
+        # Every row informs the noise, so its coordinate is stretched to match the others.
+        return 4 / sqrt(self.rows)
+
+    def _noise(self, position: Any, xp: Any) -> Any:
+        excess = xp.exp(position[..., self.architecture.size :] * self._noise_stretch)
+        return _NOISE_FLOOR + _TYPICAL_NOISE * excess

@@ -1,24 +1,52 @@
 """From encoded rows to a stack of draws and its diagnostics."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ifonly.errors import InputError, require_choice, require_whole
+from ifonly.errors import InputError, is_finite_number, require_choice, require_whole
 from ifonly.inference import diagnostics
 from ifonly.inference.chains import CHAINS, Chain, sample
+from ifonly.inference.job import Draws, Job
 from ifonly.inference.mclmc import MicrocanonicalChain
 from ifonly.inference.nuts import NoUTurnChain
+from ifonly.inference.optimising import dropout, ensemble
 from ifonly.inference.posterior import Observations, Posterior
+from ifonly.inference.sgmcmc import StochasticGradientChain
+from ifonly.inference.variational import variational
 from ifonly.models.network import Architecture
 from ifonly.models.stack import Stack
-from ifonly.tables.target import NumberTarget, Target
+from ifonly.tables.schema import Schema
+from ifonly.tables.target import NumberTarget
+from ifonly.tables.training import TrainingData
 
-SAMPLERS: dict[str, type[Chain]] = {"mclmc": MicrocanonicalChain, "nuts": NoUTurnChain}
-DEFAULT_DRAWS = 192
-FEWEST_DRAWS = 32
+
+class Inference(NamedTuple):
+    run: Callable[[Job], Draws]
+    default_draws: int = 192
+    fewest_draws: int = 32
+    most_draws: int = 100_000
+    can_be_adversarial: bool = False
+
+
+SAMPLERS: dict[str, type[Chain]] = {
+    "mclmc": MicrocanonicalChain,
+    "nuts": NoUTurnChain,
+    "sgmcmc": StochasticGradientChain,
+}
+INFERENCES = {
+    **{name: Inference(partial(sample, chain)) for name, chain in SAMPLERS.items()},
+    "variational": Inference(variational),
+    "dropout": Inference(dropout, can_be_adversarial=True),
+    "ensemble": Inference(ensemble, 50, 4, can_be_adversarial=True),
+    "mlp": Inference(ensemble, 1, 1, 1, can_be_adversarial=True),
+}
 MOST_WEIGHTS = 500_000_000  # over all draws: 2 GB
+# Multiply-adds in a pass over the table, past which "auto" turns to mini-batches. A row also costs
+# about as much as `_ROW_OVERHEAD` of them, however small the network.
+_MOST_FULL_BATCH_WORK, _ROW_OVERHEAD = 200_000_000, 2_000
 _HELD_OUT_SHARE = 0.2
 _MOST_HELD_OUT = 2_000
 _PROBE_ROWS = 128
@@ -27,73 +55,73 @@ _LOGIT_SCALE = 2.0
 
 
 def train(
-    inputs: np.ndarray,
-    outcomes: np.ndarray,
-    target: Target,
+    table: TrainingData,
     *,
     inference: str,
     hidden: Sequence[int],
     draws: int | None,
+    adversarial: float | None,
     seed: int,
 ) -> tuple[Stack, dict[str, Any]]:
-    """`outcomes` are class positions, or standardised values of shape (rows, outputs)."""
-    require_choice("inference", inference, ["auto", *SAMPLERS])
-    inference = "mclmc" if inference == "auto" else inference
-    draws = draw_count(draws)
+    draws, target, rows = draw_count(inference, draws), table.target, len(table.codes)
     regression = isinstance(target, NumberTarget)
-    posterior = Posterior(_architecture(inputs.shape[1], hidden, target, draws), regression)
+    posterior = Posterior(_architecture(table, hidden, draws), regression, rows)
+    if inference == "auto":
+        work = rows * (posterior.size + _ROW_OVERHEAD)
+        inference = "mclmc" if work <= _MOST_FULL_BATCH_WORK else "sgmcmc"
+    if inference == "dropout" and not hidden:
+        raise InputError("Dropout needs a hidden layer to drop units from; give hidden a width.")
+    attack = _attack(adversarial, inference, table.schema)
 
-    random = np.random.default_rng(seed)
-    classes = np.zeros(len(inputs), int) if regression else outcomes.astype(int)
+    random, inputs = np.random.default_rng(seed), table.schema.encode(table.codes)
+    classes = np.zeros(rows, int) if regression else table.outcomes.astype(int)
     held_out = _hold_out(classes, random)
-    outcomes = (outcomes if regression else np.eye(target.width)[classes]).astype(np.float32)
-    data = Observations(inputs, outcomes, np.ones(len(inputs), np.float32))
-    samples = sample(
-        SAMPLERS[inference],
-        posterior,
-        posterior.size,
-        data,
-        held_out=held_out,
-        draws=draws,
-        seed=seed,
-    )
-    # In time order, so that the steering draws come first in every chain.
-    stack = posterior.stack(samples.draws.reshape(-1, posterior.size)[:draws], len(inputs))
+    outcomes = (table.outcomes if regression else np.eye(target.width)[classes]).astype(np.float32)
+    data = Observations(inputs, outcomes, np.ones(rows, np.float32))
+    result = INFERENCES[inference].run(Job(posterior, data, held_out, draws, seed, attack))
 
-    trial = posterior.stack(samples.trial_draws.reshape(-1, posterior.size), len(inputs))
-    trial_outputs = trial.outputs(inputs[held_out])
-    probes = stack.outputs(random.permutation(inputs)[:_PROBE_ROWS])
-    if isinstance(target, NumberTarget):
-        scale = np.array(target.scale)
-        quality = diagnostics.number_quality(trial_outputs, outcomes[held_out], scale)
-    else:
-        shares = outcomes[~held_out].mean(axis=0, dtype=float)
-        quality = diagnostics.class_quality(trial_outputs, classes[held_out], shares)
-        probes = probes[..., 1:] - probes[..., :1]  # only differences of logits mean anything
-    by_chain = probes[: draws - draws % CHAINS].reshape(draws // CHAINS, CHAINS, -1)
-    health = {
-        "inference": inference,
-        "chains": CHAINS,
-        "draws": draws,
-        "checking_draws": stack.checking,
-        "step_size": samples.step_size,
-        "divergent_share": samples.divergent_share,
-        **diagnostics.chain_health(by_chain),
-    }
+    stack = posterior.stack(result.positions)
+    trial_outputs = posterior.stack(result.trial_positions).outputs(inputs[held_out])
+    quality = diagnostics.quality(trial_outputs, target, table.outcomes, held_out, ~held_out)
+    health = {"inference": inference, "draws": draws, "checking_draws": stack.checking}
+    health |= result.health
+    if "chains" in health:
+        probes = stack.outputs(inputs[random.permutation(rows)[:_PROBE_ROWS]])
+        if not regression:
+            probes = probes[..., 1:] - probes[..., :1]  # only differences of logits mean anything
+        by_chain = probes[: draws - draws % CHAINS].reshape(draws // CHAINS, CHAINS, -1)
+        health |= diagnostics.chain_health(by_chain)
     concerns = diagnostics.concerns(quality, health)
     return stack, {"held_out": quality, "sampler": health, "warnings": concerns}
 
 
-def draw_count(draws: int | None) -> int:
-    return require_whole("draws", DEFAULT_DRAWS if draws is None else draws, FEWEST_DRAWS, 100_000)
+def draw_count(inference: str, draws: int | None) -> int:
+    require_choice("inference", inference, ["auto", *INFERENCES])
+    way = INFERENCES["mclmc" if inference == "auto" else inference]
+    if way.most_draws == 1 and draws not in (None, 1):
+        raise InputError(f"An {inference} is one draw; leave draws out, or fit an ensemble.")
+    count = way.default_draws if draws is None else draws
+    return require_whole("draws", count, way.fewest_draws, way.most_draws)
 
 
-def _architecture(inputs: int, hidden: Any, target: Target, draws: int) -> Architecture:
+def _attack(adversarial: Any, inference: str, schema: Schema) -> np.ndarray | None:
+    if adversarial is None:
+        return None
+    if not is_finite_number(adversarial) or not 0 < adversarial <= 1:
+        raise InputError(
+            f"adversarial is a share of each column's range, such as 0.05, not {adversarial!r}."
+        )
+    if not INFERENCES[inference].can_be_adversarial:
+        raise InputError("adversarial is for the inferences mlp, ensemble and dropout; choose one.")
+    return (adversarial * schema.number_spans).astype(np.float32)
+
+
+def _architecture(table: TrainingData, hidden: Any, draws: int) -> Architecture:
     if not isinstance(hidden, list | tuple):
         raise InputError(f"hidden must list the layers' widths, as in (150, 150), not {hidden!r}.")
     widths = [require_whole("Each width in hidden", width, 1) for width in hidden]
-    output_scale = 1.0 if isinstance(target, NumberTarget) else _LOGIT_SCALE
-    architecture = Architecture((inputs, *widths, target.width), output_scale)
+    output_scale = 1.0 if isinstance(table.target, NumberTarget) else _LOGIT_SCALE
+    architecture = Architecture((table.schema.width, *widths, table.target.width), output_scale)
     if architecture.size * draws > MOST_WEIGHTS:
         raise InputError(
             f"The model would hold {architecture.size * draws:,} weights, and the limit is "

@@ -20,7 +20,7 @@ class WarmStart:
     """
 
     def __init__(self, log_density: LogDensity, anchor: Any, data: Observations) -> None:
-        self._step = partial(_step, log_density, anchor, data)
+        self._step = partial(_step, log_density, anchor, jax.device_put(data))
         self.position, self._state = anchor, _ADAM.init(anchor)
 
     def step(self) -> None:

@@ -32,7 +32,10 @@ class Stack:
 
     @cached_property
     def steering_parameters(self) -> Any:
-        return jax.tree.map(lambda leaf: leaf[: self.steering], self.parameters)
+        return self.part(slice(self.steering)).parameters
+
+    def part(self, draws: slice) -> "Stack":
+        return Stack(self.network, jax.tree.map(lambda leaf: leaf[draws], self.parameters), 0)
 
     def outputs(self, inputs: np.ndarray) -> np.ndarray:
         """Logits or standardised means, of shape (draws, rows, outputs)."""
@@ -41,7 +44,8 @@ class Stack:
 
 
 def steering_count(draws: int) -> int:
-    return min(MOST_STEERING, draws // 4)
+    """A lone draw steers, and leaves none to check."""
+    return min(MOST_STEERING, max(1, draws // 4))
 
 
 def each_draw(network: Network, parameters: Any, inputs: jax.Array) -> jax.Array:

@@ -1,14 +1,16 @@
 """Results as plain text for a terminal."""
 
 from collections.abc import Iterator
+from math import isnan
 from typing import Any
 
 import pandas as pd
 
 from ifonly.report.escape import inert
-from ifonly.report.words import percent
+from ifonly.report.words import percent, plural
 from ifonly.tables.cells import spell
 
+_MOST_COLUMNS = 10
 _STATUSES = {
     "found": "answered",
     "already": "with the outcome already",
@@ -29,47 +31,96 @@ def explanations(
     """A block per case, up to `limit`, then the counts. `hint` says how to get the rest."""
     notable = summary[(summary["status"] != "already") | (len(summary) <= 10)]
     shown = notable.iloc[:limit]
-    cells: dict[int, list[Any]] = {}
+    cells: dict[tuple[int, int], list[Any]] = {}
     for cell in changes[changes["row"].isin(shown["row"])].itertuples():
-        cells.setdefault(cell.row, []).append(cell)
+        cells.setdefault((cell.row, cell.rank), []).append(cell)
     lines = []
     for line in shown.to_dict("records"):
-        lines += [*_case(line, cells.get(line["row"], []), goals[line["row"]]), ""]
+        lines += [*_case(line, cells.get((line["row"], line["rank"]), []), goals[line["row"]]), ""]
     if len(shown) < len(notable):
         lines += [f"… and {len(notable) - len(shown):,} more. {hint}", ""]
     return "\n".join(map(inert, [*lines, counts(summary)]))
 
 
 def counts(summary: pd.DataFrame) -> str:
+    summary = summary[summary["rank"] == 0]
     tally = summary["status"].value_counts()
     parts = [f"{tally[status]:,} {words}" for status, words in _STATUSES.items() if status in tally]
-    total = f"{len(summary):,} case{'s' * (len(summary) != 1)}"
+    total = plural(len(summary), "case")
     return f"{total}: {', '.join(parts)}." if parts else f"{total}."
 
 
 def _case(line: dict[str, Any], cells: list[Any], goal: str) -> Iterator[str]:
     if line["status"] == "found":
-        figures = [f"confidence {percent(line['confidence'])}"]
-        for name, value in line.items():
-            if name == "probability":
-                figures.append(f"probability {value:.2f}")
-            elif name.startswith("prediction"):
-                figures.append(f"{name.removeprefix('prediction_')} {value:.4g}")
-        yield f"Row {line['row']}: to get {goal} ({', '.join(figures)}, cost {line['cost']:.2f})"
-        width = max(len(cell.column) for cell in cells)
+        opening = "  or" if line["rank"] else f"Row {line['row']}: to get {goal}"
+        yield f"{opening} ({_figures(line)})"
+        width = max((len(cell.column) for cell in cells), default=0)
         for cell in cells:
             yield f"  {cell.column:<{width}}  {spell(cell.old)} → {spell(cell.new)}"
-        return
-    if line["status"] == "already":
-        yield f"Row {line['row']}: already gets {goal} (confidence {percent(line['confidence'])})"
+        if not cells:
+            yield f"  change {line['changes']}"
+    elif line["status"] == "already":
+        sure = "" if isnan(line["confidence"]) else f" (confidence {percent(line['confidence'])})"
+        yield f"Row {line['row']}: already gets {goal}{sure}"
     else:
         yield f"Row {line['row']}: {_STATUSES[line['status']]}"
     if line["reason"]:
         yield f"  {line['reason']}"
 
 
+def _figures(line: dict[str, Any]) -> str:
+    figures = []
+    for name, value in line.items():
+        if not isinstance(value, float) or isnan(value):
+            continue
+        if name == "confidence":
+            figures.append(f"confidence {percent(value)}")
+        elif name in ("probability", "plausibility", "cost"):
+            figures.append(f"{name} {value:.2f}")
+        elif name.startswith("prediction"):
+            figures.append(f"{name.removeprefix('prediction_')} {value:.4g}")
+    return ", ".join(figures)
+
+
+def price_of_certainty(summary: pd.DataFrame, goal: str) -> str:
+    lines = [f"To get {goal}:", "asked   cost  changes"]
+    for line in summary.itertuples():
+        cost = "" if isnan(line.cost) else f"{line.cost:.2f}"
+        lines.append(f"{line.asked:5.0%} {cost:>6}  {line.changes or _STATUSES[line.status]}")
+    return "\n".join(map(inert, lines))
+
+
+def audit(summary: pd.DataFrame, overall: dict[str, Any], *, limit: int | None, hint: str) -> str:
+    """The rows that are not sound, up to `limit`, then the figures for the set."""
+    faulty = summary[summary["verdict"] != "sound"]
+    lines = [
+        f"Row {line.Index}: {line.verdict}. {line.reason}"
+        for line in faulty.iloc[:limit].itertuples()
+    ]
+    if len(lines) < len(faulty) and limit:
+        lines.append(f"… and {len(faulty) - len(lines):,} more. {hint}")
+    lines += [""] * bool(lines)
+    parts = [f"{count:,} {name}" for name, count in reversed(overall["verdicts"].items()) if count]
+    lines.append(
+        f"{plural(overall['rows'], 'counterfactual')}{': ' * bool(parts)}{', '.join(parts)}."
+    )
+    if "svm_auc" in overall:
+        lines.append("Beside real rows of the desired outcome:")
+        lines += [
+            f"  {name} variance {overall[name]:.3g} (real rows {overall[f'real_{name}']:.3g})"
+            for name in overall
+            if name.startswith("epistemic") and name != "epistemic_entropy"
+        ]
+        lines += [
+            f"  LOF inliers {overall['lof_inliers']:.0%} (real rows {overall['real_lof_inliers']:.0%})",
+            f"  one-class SVM's AUC {overall['svm_auc']:.2f} (0.5 cannot tell them apart)",
+            f"  reconstruction error {overall['reconstruction_ratio']:.2f} times theirs",
+        ]
+    return "\n".join(map(inert, lines))
+
+
 def model(diagnostics: dict[str, Any]) -> list[str]:
-    quality, sampler = diagnostics["held_out"], diagnostics["sampler"]
+    quality, sampler = diagnostics["held_out"] or diagnostics["on_table"], diagnostics["sampler"]
     if "accuracy" in quality:
         scores = (
             f"accuracy {quality['accuracy']:.3f} (guessing {quality['guessing_accuracy']:.3f}), "
@@ -78,13 +129,73 @@ def model(diagnostics: dict[str, Any]) -> list[str]:
     else:
         pairs = zip(quality["rmse"], quality["guessing_rmse"], strict=True)
         scores = "RMSE " + ", ".join(f"{own:.4g} (guessing {guess:.4g})" for own, guess in pairs)
+    rows = "held-out rows" if diagnostics["held_out"] else "rows of the table"
+    source = f"{plural(sampler['draws'], 'draw')} ({sampler['inference']})."
+    if "chains" in sampler:
+        source = (
+            f"{sampler['draws']} draws from {sampler['chains']} {sampler['inference']} chains: "
+            f"R-hat {sampler['rhat']:.2f}, effective sample size {sampler['ess']:.0f}."
+        )
+    lines = [f"On {quality['rows']:,} {rows}: {scores}.", source]
+    agreement = diagnostics.get("agreement", {})
+    if "overall" in agreement:
+        lines.append(
+            f"Your model and the draws agree on {percent(agreement['overall'])} of rows, "
+            f"and on {percent(agreement['near_threshold'])} of the fifth nearest its threshold."
+        )
+    elif agreement:
+        followed = percent(max(0, agreement["explained_variance"]))
+        lines.append(f"The draws follow {followed} of the variance of your model's predictions.")
+    return lines
+
+
+def across_cases(columns: pd.DataFrame, groups: pd.DataFrame) -> str:
+    leaning = pd.DataFrame(
+        {"column": columns["column"], "share": _estimates(columns, "share", ".0%")}
+    )
+    lines = ["Share of the cheapest answers that change each column (95% interval):"]
+    lines += [_aligned(leaning.head(_MOST_COLUMNS)), "", "By group (95% intervals):"]
+    shown = (
+        groups.iloc[:, :4].assign(
+            found_rate=_estimates(groups, "found_rate", ".0%"),
+            cost=_estimates(groups, "cost", ".2f"),
+        )
+        if len(groups)
+        else groups
+    )
+    return "\n".join([*lines, _aligned(shown)])
+
+
+def comparison(frame: pd.DataFrame) -> str:
+    """Models across, so that it fits a terminal."""
+    rows = {
+        "Accuracy": _estimates(frame, "accuracy", ".0%"),
+        "Valid": _estimates(frame, "validity", ".0%"),
+        "LOF inliers": _estimates(frame, "lof", ".0%"),
+        "Implausibility": _estimates(frame, "implausibility", ".2f"),
+        "Robustness ratio": _estimates(frame, "robustness_ratio", ".2f"),
+        "l2 cost": _estimates(frame, "cost", ".2f"),
+        "Step, λ, steps": [
+            f"{r.step}, {r.distance_weight}, {r.iterations}" for r in frame.itertuples()
+        ],
+    }
+    shown = pd.DataFrame(rows, index=list(frame["model"])).T.to_string()
+    return f"{shown}\nBrackets hold 95% intervals. In the first three rows higher is better; in the next three, lower."
+
+
+def _estimates(frame: pd.DataFrame, name: str, style: str) -> list[str]:
     return [
-        f"On {quality['rows']:,} held-out rows: {scores}.",
-        f"{sampler['draws']} draws from {sampler['chains']} {sampler['inference']} chains: "
-        f"R-hat {sampler['rhat']:.2f}, effective sample size {sampler['ess']:.0f}.",
+        ""
+        if isnan(value)
+        else f"{value:{style}}" + ("" if isnan(low) else f" ({low:{style}}-{high:{style}})")
+        for value, low, high in frame[[name, f"{name}_low", f"{name}_high"]].to_numpy(float)
     ]
 
 
-def table(frame: pd.DataFrame) -> str:
+def _aligned(frame: pd.DataFrame) -> str:
+    return table(frame.astype(object), index=False) if len(frame) else "none"
+
+
+def table(frame: pd.DataFrame, *, index: bool = True) -> str:
     printable = frame.map(lambda cell: inert(cell) if isinstance(cell, str) else cell)
-    return printable.rename(columns=inert).to_string(float_format="{:.4g}".format)
+    return printable.rename(columns=inert).to_string(index=index, float_format="{:.4g}".format)

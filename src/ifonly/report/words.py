@@ -1,15 +1,11 @@
 """Changes, and the reasons for a case without an answer, as sentences."""
 
 from collections.abc import Iterable, Sequence
-from math import floor
+from math import floor, isnan
 
-from ifonly.errors import listing
 from ifonly.tables.cells import spell
 
 TIMEOUT = "The time limit came before an answer; raise time_limit."
-NOTHING_MAY_CHANGE = (
-    "No column can change, as each is fixed, missing or at its limit; loosen the rules."
-)
 
 
 def percent(share: float) -> str:
@@ -17,51 +13,65 @@ def percent(share: float) -> str:
     return f"{floor(100 * share + 1e-9)}%"
 
 
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def changes(cells: Iterable[tuple[str, object, object]]) -> str:
     return "; ".join(f"{name}: {spell(old)} → {spell(new)}" for name, old, new in cells)
 
 
-def already(confidence: float, asked: float | None) -> str:
+def too_unsure(confidence: float, asked: float | None) -> str:
     if asked is None or confidence >= asked:
         return ""
     return f"Its confidence, {percent(confidence)}, is below the {100 * asked:.4g}% asked for."
 
 
-def nearest_probability(label: object, probability: float) -> str:
-    return f"the highest probability of {label!r} was {probability:.3g}"
+def shortfall(found: int, asked: int, *, timed_out: bool) -> str:
+    why = "before the time limit" if timed_out else "that differ in which columns they change"
+    return f"Found only {found} of the {asked} answers asked for {why}." if found < asked else ""
 
 
-def nearest_values(names: Sequence[str], values: Sequence[float]) -> str:
-    pairs = (f"{name} = {value:.4g}" for name, value in zip(names, values, strict=True))
-    return f"the nearest prediction was {', '.join(pairs)}"
+def class_outcome(label: object, probability: float) -> str:
+    if isnan(probability):
+        return f"a class other than {label!r}"
+    return f"a probability of {probability:.3g} for {label!r}"
+
+
+def number_outcome(names: Sequence[str], values: Sequence[float]) -> str:
+    return ", ".join(f"{name} = {value:.4g}" for name, value in zip(names, values, strict=True))
 
 
 def none_found(
     *,
     can_move: bool,
+    exhausted: bool,
     responds: bool,
-    reached: bool,
+    unsure: bool,
     confidence: float,
-    nearest: str,
-    freed_columns: Sequence[str],
+    outcome: str,
+    way_out: str,
 ) -> str:
-    """`freed_columns` are those of an answer that exists without the rules, if one does."""
+    """`unsure`: the decider gives the outcome, and too few draws do. `way_out` may be empty."""
     if not can_move:
-        return NOTHING_MAY_CHANGE
-    unruled = f"Without them, changing {listing(freed_columns)} would do."
-    if reached:
+        return f"No column can change, as each is fixed, missing or at its limit. {way_out or 'Loosen the rules.'}"
+    opening = (
+        "No answer exists: every allowed change was tried." if exhausted else "No answer was found."
+    )
+    if unsure:
         best = f"The outcome is within reach, but only with confidence {percent(confidence)}"
-        if freed_columns:
-            return f"{best}; ask for less, or loosen the rules. {unruled}"
-        return f"{best}; ask for less, or fit on more rows."
-    if freed_columns:
-        return f"No answer was found within the rules: {nearest}. {unruled}"
+        return f"{opening} {best}; ask for less{f'. {way_out}' if way_out else ', or fit on more rows.'}"
+    sure = "" if isnan(confidence) else f", with confidence {percent(confidence)}"
+    nearest = f"{opening} The nearest gave {outcome}{sure}."
+    if way_out:
+        return f"{nearest} {way_out}"
     if not responds:
         return (
-            f"The model barely responds to any column that can change: {nearest}. "
-            "Fill in missing cells, or fit it on more telling columns."
+            f"{nearest} The model barely responds to any column that can change; "
+            "fill in missing cells, or fit it on more telling columns."
         )
-    return (
-        f"No answer was found within the training ranges: {nearest}. "
-        "Ask for a nearer outcome, or widen a column's min or max."
-    )
+    return f"{nearest} Ask for a nearer outcome, or go past a training range with min or max."
+
+
+def method_failed(fault: str) -> str:
+    return f'The method ended at a row that fails. {fault} Tune the method, or use method="auto".'

@@ -1,97 +1,121 @@
-"""Rules bound to a model's columns: which changes each column permits, and at what cost."""
+"""Rules bound to a model's columns: which rows they permit, and at what cost."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ifonly.errors import InputError, is_finite_number, listing, suggestion
-from ifonly.rules.spec import ColumnRule, Rules
-from ifonly.tables.cells import Label, LabelIndex
-from ifonly.tables.columns import CategoryColumn, Column, NumberColumn
+from ifonly.errors import InputError, listing, suggestion
+from ifonly.rules.column_policy import ColumnPolicy, bind_column
+from ifonly.rules.relations import Inequality, Term
+from ifonly.rules.spec import ColumnRule, Link, Rules
+from ifonly.tables.cells import LabelIndex, spell
+from ifonly.tables.decode import differences
 from ifonly.tables.schema import Schema
 
-# Differences of decimal numbers are inexact in binary; this much, relative, is forgiven.
-_ROUNDING = 1e-14
+# Sums of decimal numbers are inexact in binary; this much, relative, is forgiven.
+_ROUNDING = 1e-13
+
+
+class Rule(NamedTuple):
+    """One thing that a row can break."""
+
+    key: str
+    column: int | None = None
+    text: str = ""
 
 
 @dataclass(frozen=True, eq=False)
-class ColumnPolicy:
-    """Methods take arrays of old and new codes, which broadcast against each other."""
+class Relation:
+    """A sum of the new and old levels of some columns that must not be negative."""
 
-    column: Column
-    rule: ColumnRule
-    fixed: bool
-    options: np.ndarray | None  # the only codes that a new value may take
-    ranks: np.ndarray | None  # each category's place, where they are ordered
-
-    def shift(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
-        """The signed size of a change: in the column's units, or in steps of its order."""
-        if self.ranks is None:
-            return new - old
-        old_rank, new_rank = (self.ranks[np.nan_to_num(codes).astype(int)] for codes in (old, new))
-        return new_rank - old_rank
-
-    @property
-    def unit_cost(self) -> float:
-        if isinstance(self.column, NumberColumn):
-            return self.rule.cost / self.column.span
-        return self.rule.cost / (1 if self.ranks is None else max(1, np.nanmax(self.ranks)))
-
-    def cost(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
-        size = np.nan_to_num(np.abs(self.shift(old, new)))
-        if isinstance(self.column, CategoryColumn) and self.ranks is None:
-            size = size > 0
-        return size * self.unit_cost
-
-    def bounds(self, old: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where a number column's new values lie, before `direction` and `max_change`."""
-        assert isinstance(self.column, NumberColumn)
-        lower, upper = np.minimum(self.column.minimum, old), np.maximum(self.column.maximum, old)
-        if self.options is not None:
-            lower, upper = np.full_like(old, -np.inf), np.full_like(old, np.inf)
-        if self.rule.min is not None:
-            lower = np.full_like(old, self.rule.min)
-        if self.rule.max is not None:
-            upper = np.full_like(old, self.rule.max)
-        return lower, upper
-
-    def permits(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
-        """Whether a cell may change from `old` to a different value `new`."""
-        rule, shift = self.rule, self.shift(old, new)
-        slack = _ROUNDING * np.maximum(np.abs(old), np.abs(new))
-        legal = ~np.isnan(old + new + shift) & (not self.fixed)
-        legal &= np.abs(shift) <= rule.largest_change(old) + slack
-        if rule.direction is not None:
-            legal &= shift > 0 if rule.direction == "up" else shift < 0
-        if self.options is not None:
-            legal &= np.isin(new, self.options)
-        if isinstance(self.column, NumberColumn):
-            lower, upper = self.bounds(old)
-            legal &= (lower <= new) & (new <= upper)
-            if rule.step is not None:
-                legal &= np.abs(shift - np.round(shift / rule.step) * rule.step) <= 10 * slack
-            elif self.column.decimals == 0:
-                legal &= new == np.round(new)
-        return legal
+    rule: Rule
+    columns: np.ndarray
+    new: np.ndarray  # a weight for each of `columns`
+    old: np.ndarray
+    constant: float
+    strict: bool
+    gate: int | None  # for a link: it applies only where this column has risen
 
 
 @dataclass(frozen=True)
 class Policy:
     columns: tuple[ColumnPolicy, ...]
     max_columns: int
+    relations: tuple[Relation, ...]
 
-    def permits(self, old: np.ndarray, new: np.ndarray, changed: np.ndarray) -> np.ndarray:
-        """For rows of codes, whether every rule holds."""
-        legal = changed.sum(axis=1) <= self.max_columns
-        for index in np.flatnonzero(changed.any(axis=0)):
-            legal &= ~changed[:, index] | self.columns[index].permits(old[:, index], new[:, index])
-        return legal
+    def breaches(self, old: np.ndarray | None, new: np.ndarray) -> dict[Rule, np.ndarray]:
+        """The rules that any row of codes breaks, and which rows do.
+
+        Without the rows that they came from, only the rules on the values themselves apply.
+        """
+        broken = {}
+        if old is None:
+            old = np.full_like(new, np.nan)
+            for at, column in enumerate(self.columns):
+                for key, rows in column.value_breaches(old[:, at], new[:, at]).items():
+                    broken[Rule(key, at)] = rows
+        else:
+            changed = differences(old, new)
+            for at in np.flatnonzero(changed.any(axis=0)).tolist():
+                for key, rows in self.columns[at].breaches(old[:, at], new[:, at]).items():
+                    broken[Rule(key, at)] = rows & changed[:, at]
+            too_many = changed.sum(axis=1) > self.max_columns
+            broken[Rule("max_columns", text=str(self.max_columns))] = too_many
+        for relation in self.relations:
+            fails = self.room(relation, old, new) < 0
+            broken[relation.rule] = fails | broken.get(relation.rule, False)
+        return {rule: rows for rule, rows in broken.items() if rows.any()}
+
+    def room(self, relation: Relation, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """By how much a relation holds; infinite where it does not apply."""
+        room = self.total(relation, old, new)
+        if relation.gate is None:
+            return room
+        risen = self.columns[relation.gate].shift(old[:, relation.gate], new[:, relation.gate]) > 0
+        return np.where(risen, room, np.inf)
+
+    def total(self, relation: Relation, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """The relation's sum, with its allowance for rounding; infinite where a cell is missing."""
+        terms = np.array(
+            [
+                np.full(len(new), relation.constant),
+                *(
+                    weight * self.columns[at].level(codes[:, at])
+                    for codes, weights in ((old, relation.old), (new, relation.new))
+                    for at, weight in zip(relation.columns, weights, strict=True)
+                    if weight
+                ),
+            ]
+        )
+        allowance = _ROUNDING * np.abs(terms).sum(axis=0) + 1e-300
+        total = terms.sum(axis=0) + (-allowance if relation.strict else allowance)
+        return np.where(np.isnan(total), np.inf, total)
 
     def costs(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         """Each cell's share, of shape (rows, columns)."""
         cells = [policy.cost(old[:, at], new[:, at]) for at, policy in enumerate(self.columns)]
         return np.column_stack(cells)
+
+    def rules(self) -> list[Rule]:
+        """The user's rules that narrow what may change."""
+        keys = ("min", "max", "max_change", "direction", "allowed", "step")
+        rules = [Rule("fixed", at) for at, column in enumerate(self.columns) if column.fixed]
+        for at, column in enumerate(self.columns):
+            rules += [Rule(key, at) for key in keys if getattr(column.rule, key) is not None]
+        if self.max_columns < len(self.columns):
+            rules.append(Rule("max_columns", text=str(self.max_columns)))
+        return [*rules, *dict.fromkeys(relation.rule for relation in self.relations)]
+
+    def without(self, rule: Rule) -> "Policy":
+        if rule.key == "max_columns":
+            return replace(self, max_columns=len(self.columns))
+        if rule.column is None:
+            return replace(self, relations=tuple(r for r in self.relations if r.rule != rule))
+        columns = list(self.columns)
+        columns[rule.column] = columns[rule.column].without(rule.key)
+        return replace(self, columns=tuple(columns))
 
 
 def bind(rules: Rules, schema: Schema) -> Policy:
@@ -114,82 +138,56 @@ def bind(rules: Rules, schema: Schema) -> Policy:
     if len(by_name) < len(rules._columns):
         raise InputError("The rules name one column twice, in different spellings; merge them.")
     policies = [
-        _bind_column(column, by_name.get(column.name, ColumnRule()), column.name in fixed)
+        bind_column(column, by_name.get(column.name, ColumnRule()), column.name in fixed)
         for column in schema.columns
     ]
-    return Policy(tuple(policies), rules._max_columns or len(policies))
+    positions = {column.name: at for at, column in enumerate(schema.columns)}
 
-
-def _bind_column(column: Column, rule: ColumnRule, fixed: bool) -> ColumnPolicy:
-    if isinstance(column, NumberColumn):
-        return ColumnPolicy(column, rule, fixed, _number_options(column, rule), None)
-    for key in ("min", "max", "step"):
-        if getattr(rule, key) is not None:
+    def summable(name: str) -> int:
+        name = known(name)
+        if name not in positions:
             raise InputError(
-                f"{key} is for numbers, and {column.name!r} has categories; use allowed."
+                f"A relation or link names {name!r}, which the model leaves out as "
+                f"{schema.left_out[name]}; write it without that column."
             )
-    if isinstance(rule.max_change, str):
-        raise InputError(
-            f"max_change of {column.name!r} counts steps, so it cannot be a percentage."
-        )
-    ranks = _ranks(column, rule)
-    for key in ("direction", "max_change"):
-        if ranks is None and getattr(rule, key) is not None:
+        if not schema.numeric[positions[name]] and policies[positions[name]].ranks is None:
             raise InputError(
-                f"{key} of {column.name!r} needs an order for its categories; add one."
+                f"A relation or link names {name!r}, whose categories have no order; add one."
             )
-    options: Any = np.flatnonzero(column.shares)
-    if rule.allowed is not None:
-        options = np.unique(_positions(column, "allowed", rule.allowed))
-    return ColumnPolicy(column, rule, fixed, options.astype(float), ranks)
+        return positions[name]
+
+    relations = [
+        _relation(Rule("require", text=text), inequality, summable, None)
+        for text, inequalities in rules._require
+        for inequality in inequalities
+    ]
+    relations += [_link(link, summable) for link in rules._links]
+    return Policy(tuple(policies), rules._max_columns or len(policies), tuple(relations))
 
 
-def _number_options(column: NumberColumn, rule: ColumnRule) -> np.ndarray | None:
-    name = column.name
-    if rule.order is not None:
-        raise InputError(f"order is for categories, and {name!r} has numbers; use allowed.")
-    if not all(map(is_finite_number, rule.allowed or ())):
-        raise InputError(
-            f"allowed of {name!r} must list numbers, not {listing(rule.allowed or ())}."
-        )
-    options = np.unique(np.array(rule.allowed or (), dtype=float))
-    if column.decimals == 0 and ((options % 1).any() or (rule.step or 1) % 1):
-        raise InputError(
-            f"{name!r} holds whole numbers, so its step and allowed must be whole too."
-        )
-    lower, upper = (
-        (-np.inf if rule.min is None else rule.min),
-        (np.inf if rule.max is None else rule.max),
-    )
-    if rule.allowed is None:
-        return None
-    if not ((lower <= options) & (options <= upper)).any():
-        raise InputError(f"No allowed value of {name!r} lies within its min and max; widen them.")
-    return options
+def _relation(
+    rule: Rule, inequality: Inequality, position: Callable[[str], int], gate: int | None
+) -> Relation:
+    weights: dict[int, list[float]] = {}
+    for term, weight in inequality.terms.items():
+        if term.column is not None:
+            weights.setdefault(position(term.column), [0.0, 0.0])[term.old] += weight
+    new, old = np.array(list(weights.values())).T
+    constant = inequality.terms.get(Term(None), 0.0)
+    return Relation(rule, np.array(list(weights)), new, old, constant, inequality.strict, gate)
 
 
-def _ranks(column: CategoryColumn, rule: ColumnRule) -> np.ndarray | None:
-    if rule.order is None:
-        return np.arange(column.width, dtype=float) if column.ordered else None
-    positions = _positions(column, "order", rule.order)
-    if len(set(positions)) < len(positions):
-        raise InputError(f"order of {column.name!r} lists a category twice; keep one.")
-    absent = [column.levels[at] for at in np.flatnonzero(column.shares) if at not in positions]
-    if absent:
-        raise InputError(f"order of {column.name!r} leaves out {listing(absent)}; list them all.")
-    ranks = np.full(column.width, np.nan)
-    ranks[positions] = np.arange(len(positions))
-    return ranks
-
-
-def _positions(column: CategoryColumn, key: str, labels: tuple[Label, ...]) -> list[int]:
-    index, positions = LabelIndex(column.levels), []
-    for label in labels:
-        position = index.find(label)
-        if position is None:
-            raise InputError(
-                f"{key} of {column.name!r} lists {label!r}, which is not one of its categories; "
-                + suggestion(label, column.levels)
-            )
-        positions.append(position)
-    return positions
+def _link(link: Link, position: Callable[[str], int]) -> Relation:
+    when, then, by = link
+    if position(when) == position(then):
+        raise InputError(f"A link joins {when!r} to itself; name two columns.")
+    sign = 1.0 if by > 0 else -1.0
+    terms = {
+        Term(then): sign,
+        Term(then, old=True): -sign,
+        Term(when): -abs(by),
+        Term(when, old=True): abs(by),
+    }
+    verb = f"adds at least {spell(by)} to" if by > 0 else f"takes at least {spell(-by)} from"
+    rule = Rule("links", text=f"each step up in {when} {verb} {then}")
+    return _relation(rule, Inequality(terms, strict=False), position, position(when))

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ifonly.rules.policy import ColumnPolicy, Policy
+from ifonly.rules.column_policy import ColumnPolicy
+from ifonly.rules.policy import Policy
 from ifonly.tables.columns import NumberColumn
 from ifonly.tables.schema import Schema
 
@@ -41,6 +42,22 @@ class Space:
         per_case = ("origin", "missing", "lower", "upper", "anchor", "option_cost")
         return replace(self, **{name: getattr(self, name)[rows] for name in per_case})
 
+    def barring(self, columns: np.ndarray) -> "Space":
+        """With the cells in the mask `columns`, of shape (cases, columns), closed."""
+        return replace(
+            self,
+            lower=np.where(columns[:, self.sliders], self.upper + 1 + abs(self.upper), self.lower),
+            option_cost=np.where(columns[:, self.option_column], np.inf, self.option_cost),
+        )
+
+    def within(self, low: np.ndarray, high: np.ndarray) -> "Space":
+        """With the sliders kept between those values or the case's own, whichever is wider."""
+        own = self.origin[:, self.sliders]
+        low, high = (
+            self.snapped(pick(end, own)) for pick, end in ((np.fmin, low), (np.fmax, high))
+        )
+        return replace(self, lower=np.maximum(self.lower, low), upper=np.minimum(self.upper, high))
+
     @property
     def can_move(self) -> np.ndarray:
         own = self.origin[:, self.sliders]
@@ -69,6 +86,26 @@ class Space:
         points = _grid_point(np.round((values - self.anchor) / self.step), self.anchor, self.step)
         own = self.origin[:, self.sliders]
         return np.where(np.abs(points - own) < _TOLERANCE * self.step, own, points)
+
+    def legalised(self, wanted: np.ndarray) -> np.ndarray:
+        """For any codes, near points that every column's rules and `max_columns` allow."""
+        points, own, to = self.origin.copy(), self.origin[:, self.sliders], wanted[:, self.sliders]
+        slid = self.snapped(np.clip(np.where(np.isnan(to), own, to), self.lower, self.upper))
+        nearer = (self.lower <= self.upper) & (np.abs(slid - to) < np.abs(own - to))
+        points[:, self.sliders] = np.where(nearer, slid, own)
+        for column in np.unique(self.option_column):
+            options, to = self.option_column == column, wanted[:, [column]]
+            codes = np.broadcast_to(self.option_code[options], (len(self), options.sum()))
+            codes = np.hstack([points[:, [column]], codes])
+            distance = np.nan_to_num(np.abs(codes - to))
+            if not self.schema.numeric[column]:
+                distance = np.sign(distance)
+            distance[:, 1:][np.isinf(self.option_cost[:, options])] = np.inf
+            points[:, column] = codes[np.arange(len(self)), distance.argmin(axis=1)]
+        if self.max_columns < points.shape[1]:
+            place = np.argsort(-self.costs(points), axis=1, kind="stable").argsort(axis=1)
+            points = np.where(place < self.max_columns, points, self.origin)
+        return points
 
 
 def compile_space(policy: Policy, schema: Schema, codes: np.ndarray) -> Space:

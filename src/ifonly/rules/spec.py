@@ -4,13 +4,14 @@ import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from ifonly.disk import existing_file
 from ifonly.errors import InputError, is_finite_number, require_choice, require_whole, suggestion
+from ifonly.rules.relations import parse_relation
 from ifonly.tables.cells import Label, plain
 
-_KEYS = ("fixed", "vary", "max_columns", "columns")
+_KEYS = ("fixed", "vary", "max_columns", "columns", "require", "links")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,12 @@ class ColumnRule:
         return float("inf") if self.max_change is None else self.max_change
 
 
+class Link(NamedTuple):
+    when: str
+    then: str
+    by: float
+
+
 class Rules:
     """What an answer may change. The keywords are the keys of a rules file.
 
@@ -39,6 +46,8 @@ class Rules:
         max_columns: How many columns one answer may change.
         columns: For each column's name, a dict with any of `min`, `max`, `max_change`,
             `direction`, `order`, `allowed`, `step` and `cost`.
+        require: Linear relations that every answer meets, such as "debt <= 0.4 * old(income)".
+        links: Dicts of `when`, `then` and `by`: each step up in `when` adds at least `by` to `then`.
     """
 
     def __init__(
@@ -48,6 +57,8 @@ class Rules:
         vary: Iterable[str | int] | None = None,
         max_columns: int | None = None,
         columns: Mapping[Any, Mapping[str, Any]] | None = None,
+        require: Iterable[str] | None = None,
+        links: Iterable[Mapping[str, Any]] | None = None,
         **unknown: Any,
     ) -> None:
         for key in unknown:
@@ -60,6 +71,8 @@ class Rules:
         if max_columns is not None:
             self._max_columns = require_whole("max_columns", max_columns, 1)
         self._columns = {str(name): _parse(name, rule) for name, rule in (columns or {}).items()}
+        self._require = [(text, parse_relation(text)) for text in _entries(require)]
+        self._links = [_link(given) for given in _entries(links)]
 
     def __repr__(self) -> str:
         columns = {
@@ -68,7 +81,9 @@ class Rules:
         }
         return (
             f"Rules(fixed={self._fixed}, vary={self._vary}, "
-            f"max_columns={self._max_columns}, columns={columns})"
+            f"max_columns={self._max_columns}, columns={columns}, "
+            f"require={[text for text, _ in self._require]}, "
+            f"links={[link._asdict() for link in self._links]})"
         )
 
 
@@ -107,6 +122,29 @@ def _labels(key: str, values: Any) -> tuple[Label, ...]:
     raise InputError(f"{key} must be a list of names or values, not {values!r}.")
 
 
+def _entries(given: Any) -> list[Any]:
+    """One entry may stand without its list."""
+    if given is None:
+        return []
+    return (
+        list(given)
+        if isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+        else [given]
+    )
+
+
+def _link(given: Any) -> Link:
+    for key in given if isinstance(given, Mapping) else ():
+        if key not in Link._fields:
+            raise InputError(f"A link has no key {key!r}; {suggestion(key, Link._fields)}")
+    if not isinstance(given, Mapping) or len(given) < len(Link._fields):
+        raise InputError(f"Each link needs when, then and by, and cannot be {given!r}.")
+    link = Link(str(given["when"]), str(given["then"]), plain(given["by"]))
+    if not is_finite_number(link.by) or link.by == 0:
+        raise InputError(f"by of a link must be a number other than 0, not {link.by!r}.")
+    return link
+
+
 def _percentage(text: str) -> float:
     """The number in "25%", or NaN."""
     try:
@@ -124,7 +162,9 @@ def _parse(name: object, given: Any) -> ColumnRule:
     for key, value in values.items():
         where = f"{key} of {name!r}"
         if key not in _DEFAULTS:
-            advice = suggestion(key, _DEFAULTS)
+            # TOML gives a key to the table above it.
+            misplaced = "move it above the first [columns] heading."
+            advice = misplaced if key in _KEYS else suggestion(key, _DEFAULTS)
             raise InputError(f"The rule for {name!r} has no key {key!r}; {advice}")
         if key == "direction":
             require_choice(where, value, ("up", "down"))

@@ -4,32 +4,58 @@ from dataclasses import replace
 
 import numpy as np
 
-from ifonly.search.descent import Candidates, descend
+from ifonly.search import probing
+from ifonly.search.aim import ordinary
+from ifonly.search.candidates import Candidates, leading, scored, screen
+from ifonly.search.descent import descend
 from ifonly.search.problem import Problem
-from ifonly.search.starts import random_points
+from ifonly.search.starts import random_points, real_points
 from ifonly.search.sweep import sweep
 
 _DETOURS = 3
 _DETOUR_ROUNDS = 2
-_SCATTERED = 128
+_SCATTERED, _REAL = 128, 32
 _RESTARTS = 4
+# Among more changes than this, no single one matters enough to try doing without it.
+_MANY_CHANGES = 24
 
 
 def search(problem: Problem, seed: int) -> Candidates:
     """For each case, the cheapest point found that passes, or else the one that came nearest."""
+    if not problem.most_oddness.size:
+        return thorough_search(problem, seed)
+    best = thorough_search(ordinary(problem), seed, last_resort=False)
+    stuck = np.flatnonzero(best.slack < 0)
+    if len(stuck):
+        best.improve(stuck, thorough_search(problem.take(stuck), seed))
+    return best
+
+
+def quick_search(problem: Problem) -> Candidates:
     rough = descend(problem, problem.space.origin, exact=False)
-    best = descend(problem, rough.points, exact=True)
+    return descend(problem, rough.points, exact=True)
+
+
+def thorough_search(problem: Problem, seed: int, *, last_resort: bool = True) -> Candidates:
+    best = quick_search(problem)
     _restart(problem, np.flatnonzero(best.slack < 0), best, seed)
-    cases = np.arange(len(problem))
+    cases = np.flatnonzero(_changes(problem, best).sum(axis=1) <= _MANY_CHANGES)
     # For each cell: the cost of the answer from which a detour last set out by undoing it.
     undone_at = np.full(best.points.shape, np.nan)
     for _ in range(_DETOUR_ROUNDS):
         before = best.cost_if_passing[cases]
         _take_detours(problem, cases, best, undone_at)
         cases = cases[best.cost_if_passing[cases] < 0.95 * before]
+    if problem.verifier.own_models:
+        probing.shrink(problem, best, seed)
+        probing.scatter(problem, best, seed, last_resort=last_resort)
     sweep(problem, best)
     _drop_needless_changes(problem, best, undone_at)
     return best
+
+
+def _changes(problem: Problem, best: Candidates) -> np.ndarray:
+    return best.points != problem.space.origin
 
 
 def _take_detours(
@@ -55,34 +81,36 @@ def _take_detours(
 
 
 def _restart(problem: Problem, cases: np.ndarray, best: Candidates, seed: int) -> None:
-    """Where the way from the case itself leads nowhere, start from the best of scattered points."""
-    if not len(cases):
+    """Where the way from the case itself leads nowhere, start from random points and real rows."""
+    chosen = []
+    for group in probing.groups(problem, cases, _SCATTERED + _REAL):
+        scattered = np.repeat(group, _SCATTERED)
+        places, real = real_points(problem.take(group), _REAL)
+        owners = np.concatenate([scattered, group[places]])
+        points = np.vstack([random_points(problem.space.take(scattered), _SCATTERED, seed), real])
+        top = leading(owners, -screen(problem.take(owners), points), _RESTARTS)
+        chosen.append((owners[top], points[top]))
+    if not chosen:
         return
-    starts = []
-    for group in np.array_split(cases, -(-len(cases) // 16)):
-        if problem.must_stop():
-            return
-        batch = problem.take(np.repeat(group, _SCATTERED))
-        points = random_points(batch.space, _SCATTERED, seed)
-        slack = batch.rough_slack(points).reshape(len(group), _SCATTERED)
-        top = np.argsort(-slack, axis=1, kind="stable")[:, :_RESTARTS]
-        starts.append(points[(top + _SCATTERED * np.arange(len(group))[:, None]).ravel()])
-    owners, start = np.repeat(cases, _RESTARTS), np.concatenate(starts)
+    owners, start = map(np.concatenate, zip(*chosen, strict=True))
     batch = problem.take(owners)
-    best.improve(owners, Candidates(start, batch.slack(start), batch.cost(start)))
+    best.improve(owners, scored(batch, start))
     rough = descend(batch, start, exact=False)
     best.improve(owners, descend(batch, rough.points, exact=True))
 
 
 def _drop_needless_changes(problem: Problem, best: Candidates, undone_at: np.ndarray) -> None:
     """Undo one change at a time, until no answer passes without any one of its changes."""
-    cases = np.flatnonzero(best.slack >= 0)
+    cases = np.flatnonzero(
+        (best.slack >= 0) & (_changes(problem, best).sum(axis=1) <= _MANY_CHANGES)
+    )
     while len(cases) and not problem.must_stop():
-        changed = best.points[cases] != problem.space.origin[cases]
+        changed = _changes(problem, best)[cases]
         untried = undone_at[cases] != best.cost[cases, None]
         places, columns = np.nonzero(changed & untried & (changed.sum(axis=1, keepdims=True) > 1))
         owners, cost_before = cases[places], best.cost[cases]
-        batch, points = problem.take(owners), best.points[owners]
+        points = best.points[owners]
         points[np.arange(len(owners)), columns] = problem.space.origin[owners, columns]
-        best.improve(owners, Candidates(points, batch.slack(points), batch.cost(points)))
+        lawful = np.flatnonzero(problem.take(owners).excess(points) <= 0)
+        best.improve(owners[lawful], scored(problem.take(owners[lawful]), points[lawful]))
         cases = cases[best.cost[cases] < cost_before]

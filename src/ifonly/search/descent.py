@@ -1,11 +1,12 @@
 """The search's one loop: linearise the slack, step to the cheapest point that passes, repeat."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
+from ifonly.search.candidates import Candidates, unscored
 from ifonly.search.knapsack import cheapest_point, gain_between
+from ifonly.search.mending import mend
 from ifonly.search.problem import Problem, Tangent
 
 _MOST_STEPS = 20
@@ -16,37 +17,6 @@ _EXACT_TOLERANCE = 0.005
 _NEAR = 0.1
 # A tangent may overstate the cost of a step by about this share of it.
 _OPTIMISM = 0.25
-
-
-class Candidates(NamedTuple):
-    points: np.ndarray
-    slack: np.ndarray
-    cost: np.ndarray
-
-    @property
-    def cost_if_passing(self) -> np.ndarray:
-        return np.where(self.slack >= 0, self.cost, np.inf)
-
-    def take(self, rows: np.ndarray) -> "Candidates":
-        return Candidates(*(part[rows] for part in self))
-
-    def ranked(self, owners: np.ndarray) -> np.ndarray:
-        """By owner; then the cheapest of those that pass; then the rest, by slack."""
-        return np.lexsort((-self.slack, self.cost_if_passing, owners))
-
-    def improve(self, rows: np.ndarray, others: "Candidates") -> None:
-        """Keep the better of each pair, in place. `rows` may repeat."""
-        order = others.ranked(rows)
-        first = order[np.unique(rows[order], return_index=True)[1]]
-        rows, others = rows[first], others.take(first)
-        both_pass = (others.slack >= 0) & (self.slack[rows] >= 0)
-        wins = np.where(both_pass, others.cost < self.cost[rows], others.slack > self.slack[rows])
-        for mine, theirs in zip(self, others, strict=True):
-            mine[rows[wins]] = theirs[wins]
-
-
-def unscored(points: np.ndarray) -> Candidates:
-    return Candidates(points.copy(), np.full(len(points), -np.inf), np.full(len(points), np.inf))
 
 
 def descend(
@@ -76,7 +46,7 @@ def descend(
         slack, tangent = batch.linearise(here)
         need, onward, retreat = -slack, np.zeros(len(rows), bool), reach[rows]
         if exact:
-            slack = batch.slack(here)
+            slack = batch.goal_slack(here)
             onward = slack < 0
             misses[rows] += onward
             # Aiming past the goal, and further after each miss, ends on the right side of it.
@@ -95,7 +65,7 @@ def descend(
             share = np.divide(slack, gained, out=np.zeros_like(slack), where=near)
             cost = np.maximum(cost * (1 - share), np.where(near, step_cost, 0))
             slack = np.where(near, 0, slack)
-        best.improve(rows, Candidates(here, slack, cost))
+        best.improve(rows, Candidates(here, batch.limited(slack, here), cost))
 
         moved = (step - here)[:, space.sliders]
         turned, limited = moved * heading[rows] < 0, np.abs(moved) >= 0.99 * reach[rows]
@@ -135,4 +105,12 @@ def _next_point(
     given_back = np.where(home, own, own.clip(low, high))
     start[:, space.sliders] = np.where(onward[:, None], value, given_back)
     need = need + gain_between(space, tangent, start, here)
-    return cheapest_point(replace(space, lower=low, upper=high), start, tangent, need, problem.norm)
+    points = cheapest_point(
+        replace(space, lower=low, upper=high), start, tangent, need, problem.norm
+    )
+    rows = np.flatnonzero(problem.excess(points) > 0)
+    if len(rows):
+        left = (need - gain_between(space, tangent, start, points))[rows]
+        local = Tangent(*(part[rows] for part in tangent))
+        points[rows] = mend(problem.take(rows), points[rows], local, left)
+    return points

@@ -1,4 +1,4 @@
-"""What a search is given, and the two ways in which it may score a point."""
+"""What a search is given, and the ways in which it may score a point."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,15 +10,18 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import ndtri
 
-from ifonly.models.stack import Network, Stack, each_draw, in_tiles
-from ifonly.rules.space import Space
-from ifonly.tables.columns import NumberColumn
-from ifonly.verify.goal import Goal, goal_rows
-from ifonly.verify.verifier import SAFETY_MARGIN, standing
+from ifonly.models.stack import Network, each_draw, in_tiles
+from ifonly.rules.space import Space, compile_space
+from ifonly.verify.cases import Cases
+from ifonly.verify.goal import Goal
+from ifonly.verify.verifier import SAFETY_MARGIN, Verifier, own_slack
+
+# Taken from the slack of a point that breaks a limit, so that it ranks below all that do not.
+_OUT_OF_BOUNDS = 1e3
 
 
 class Tangent(NamedTuple):
-    """The slack near a point, to first order."""
+    """A quantity near a point, to first order."""
 
     slope: np.ndarray  # (cases, sliders): per unit of the column
     option_gain: np.ndarray  # (cases, options): from the case's own value to the option
@@ -26,61 +29,117 @@ class Tangent(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    """A batch of cases. *Slack* is how far a point passes its goal; below zero, it fails."""
+    """A batch of cases. *Slack* is how far a point passes its goal; below zero, it fails.
 
+    *Limits* are what the space cannot express: relations between columns, and oddness.
+    """
+
+    verifier: Verifier
+    cases: Cases
     space: Space
-    goal: Goal
-    stack: Stack
-    confidence: float | None
-    norm: int
+    most_oddness: np.ndarray  # (cases, normals): a point must be within that of any one
     must_stop: Callable[[], bool]
 
     def __len__(self) -> int:
         return len(self.space)
 
+    @property
+    def goal(self) -> Goal:
+        return self.cases.goal
+
+    @property
+    def norm(self) -> int:
+        return self.verifier.norm
+
+    @property
+    def spreads(self) -> float:
+        """How many standard deviations of the draws' margins the confidence comes to."""
+        return max(0.0, float(ndtri(self.verifier.confidence or 0.5)))
+
     def take(self, rows: np.ndarray) -> "Problem":
-        return replace(self, space=self.space.take(rows), goal=goal_rows(self.goal, rows))
+        return replace(
+            self,
+            cases=self.cases.take(rows),
+            space=self.space.take(rows),
+            most_oddness=self.most_oddness[rows],
+        )
 
     def cost(self, points: np.ndarray) -> np.ndarray:
         return np.linalg.norm(self.space.costs(points), self.norm, axis=1)
 
+    def goal_slack(self, points: np.ndarray) -> np.ndarray:
+        """As the verifier will see it, from all the draws and the user's own models."""
+        verifier, codes = self.verifier, self.space.codes(points)
+        if not verifier.draws_have_a_say:
+            return self.own_models_slack(points)
+        slack = verifier.assess(self.cases, codes).slack
+        slack = np.minimum(slack, own_slack(verifier.challengers, self.cases, codes))
+        return combined(slack, np) - 2 * SAFETY_MARGIN
+
+    def own_models_slack(self, points: np.ndarray) -> np.ndarray:
+        slack = own_slack(self.verifier.own_models, self.cases, self.space.codes(points))
+        return combined(slack, np) - 2 * SAFETY_MARGIN
+
     def slack(self, points: np.ndarray) -> np.ndarray:
-        """As the verifier will see it, from the values of all the draws."""
-        outputs = self.stack.outputs(self._inputs(points))
-        result = standing(outputs, self.goal, self.stack.steering, self.confidence)
-        return _combined(result.slack, np) - 2 * SAFETY_MARGIN
+        return self.limited(self.goal_slack(points), points)
 
     def rough_slack(self, points: np.ndarray) -> np.ndarray:
-        """An estimate from the steering draws alone."""
+        """An estimate of the goal's slack from the steering draws alone."""
         return self._on_steering_draws(_rough_slack, points).astype(float)
 
+    def limited(self, slack: np.ndarray, points: np.ndarray) -> np.ndarray:
+        excess = self.excess(points)
+        return np.where(excess > 0, np.minimum(slack, 0) - _OUT_OF_BOUNDS - excess, slack)
+
+    def excess(self, points: np.ndarray) -> np.ndarray:
+        """Above zero where a point breaks a limit."""
+        policy, codes = self.verifier.policy, self.space.codes(points)
+        excess = np.zeros(len(points))
+        for relation in policy.relations:
+            excess += policy.room(relation, self.cases.codes, codes) < 0
+        if self.most_oddness.size:
+            excess += np.log1p(self.too_odd_by(points).min(axis=1).clip(0))
+        return excess
+
+    def too_odd_by(self, points: np.ndarray) -> np.ndarray:
+        assert self.verifier.realism is not None
+        return self.verifier.realism.density.by_normal(self.inputs(points)) - self.most_oddness
+
     def linearise(self, points: np.ndarray) -> tuple[np.ndarray, Tangent]:
-        """The rough slack and its tangent. No other gradient is ever taken."""
+        """The rough slack and its tangent."""
         slack, gradient = self._on_steering_draws(_rough_slack_and_gradient, points)
-        space, offsets = self.space, self.space.schema.offsets
-        scale = np.array([getattr(column, "scale", 1.0) for column in space.schema.columns])
-        numeric = np.array([isinstance(column, NumberColumn) for column in space.schema.columns])
-        slope = gradient[:, offsets[:-1]] / scale
+        space, schema = self.space, self.space.schema
+        slope = gradient[:, schema.offsets[:-1]] / schema.scales
 
         columns = space.option_column
         own = space.origin[:, columns]
-        first, is_number = offsets[columns], numeric[columns]
-        own_input = first + np.where(is_number, 0, own).astype(int)
-        option_input = first + np.where(is_number, 0, space.option_code).astype(int)
-        swap_gain = gradient[:, option_input] - np.take_along_axis(gradient, own_input, axis=1)
-        gain = np.where(is_number, slope[:, columns] * (space.option_code - own), swap_gain)
+        own_input = schema.input_of(columns, own)
+        swap_gain = gradient[:, schema.input_of(columns, space.option_code)]
+        swap_gain = swap_gain - np.take_along_axis(gradient, own_input, axis=1)
+        slide_gain = slope[:, columns] * (space.option_code - own)
+        gain = np.where(schema.numeric[columns], slide_gain, swap_gain)
         return slack.astype(float), Tangent(slope[:, space.sliders], gain)
 
-    def _inputs(self, points: np.ndarray) -> np.ndarray:
+    def inputs(self, points: np.ndarray) -> np.ndarray:
         return self.space.schema.encode(self.space.codes(points))
 
     def _on_steering_draws(self, function: Callable[..., Any], points: np.ndarray) -> Any:
-        spreads = max(0.0, float(ndtri(self.confidence or 0.5)))
-        bound = partial(function, self.stack.network, self.stack.steering_parameters, spreads)
-        return in_tiles(bound, self._inputs(points), self.goal)
+        stack = self.verifier.stack
+        bound = partial(function, stack.network, stack.steering_parameters, self.spreads)
+        return in_tiles(bound, self.inputs(points), self.goal)
 
 
-def _combined(slacks: Any, xp: Any) -> Any:
+def pose(verifier: Verifier, cases: Cases, must_stop: Callable[[], bool]) -> Problem:
+    """The problem whose solutions are just what the verifier accepts."""
+    most_oddness = np.zeros((len(cases), 0))
+    if verifier.realism is not None and verifier.floor:
+        limit = verifier.realism.most_oddness(verifier.floors(cases), cases.goal)
+        most_oddness = np.tile(limit[:, None], len(verifier.realism.density.normals))
+    space = compile_space(verifier.policy, verifier.schema, cases.codes)
+    return Problem(verifier, cases, space, most_oddness, must_stop)
+
+
+def combined(slacks: Any, xp: Any) -> Any:
     """The least of several slacks, but where some fail, one that all of those pull on."""
     least = slacks.min(axis=-1)
     if slacks.shape[-1] == 1:
@@ -89,13 +148,17 @@ def _combined(slacks: Any, xp: Any) -> Any:
     return xp.where(least < 0, -shortfall, least)
 
 
+def slack_of_draws(outputs: jax.Array, goal: Goal, spreads: float) -> jax.Array:
+    # Taking the margins as normal gives a smooth stand-in for their quantile.
+    margins = goal.margins(outputs, jnp)
+    return combined(margins.mean(axis=0) - spreads * jnp.sqrt(margins.var(axis=0) + 1e-12), jnp)
+
+
 @partial(jax.jit, static_argnums=0)
 def _rough_slack(
     network: Network, parameters: Any, spreads: float, inputs: jax.Array, goal: Goal
 ) -> jax.Array:
-    # Taking the margins as normal gives a smooth stand-in for their quantile.
-    margins = goal.margins(each_draw(network, parameters, inputs), jnp)
-    return _combined(margins.mean(axis=0) - spreads * jnp.sqrt(margins.var(axis=0) + 1e-12), jnp)
+    return slack_of_draws(each_draw(network, parameters, inputs), goal, spreads)
 
 
 @partial(jax.jit, static_argnums=0)

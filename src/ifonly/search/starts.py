@@ -1,11 +1,33 @@
-"""Random legal points to start a search from."""
+"""Legal points to start a search from: random ones, and those nearest to real rows."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ifonly.rules.space import Space
+from ifonly.search.problem import Problem
+
+_MOST_EXAMPLES = 1_000
 
 
-def random_points(space: Space, per_case: int, seed: int) -> np.ndarray:
+def real_points(problem: Problem, per_case: int) -> tuple[np.ndarray, np.ndarray]:
+    """The cases and points that come as near as the rules allow to close real rows of the outcome."""
+    realism, space = problem.verifier.realism, problem.space
+    owners, wanted = [np.zeros(0, int)], [space.origin[:0]]
+    for cases, examples in realism.examples(problem.goal) if realism else ():
+        examples = examples[:_MOST_EXAMPLES]
+        if len(examples):
+            own = space.schema.min_max_scaled(problem.cases.codes[cases])
+            distances = cdist(own, space.schema.min_max_scaled(examples), "cityblock")
+            nearest = np.argsort(distances, axis=1, kind="stable")[:, :per_case]
+            owners.append(np.repeat(np.flatnonzero(cases), nearest.shape[1]))
+            wanted.append(examples[nearest.ravel()])
+    rows = np.concatenate(owners)
+    return rows, space.take(rows).legalised(np.concatenate(wanted))
+
+
+def random_points(
+    space: Space, per_case: int, seed: int, most_columns: int | None = None
+) -> np.ndarray:
     """`space` holds each case `per_case` times in a row.
 
     Every case gets the same random numbers, so none depends on the others in its batch.
@@ -27,6 +49,9 @@ def random_points(space: Space, per_case: int, seed: int) -> np.ndarray:
         points[:, column] = np.where(luck[:, options].max(axis=1) >= 0, drawn, points[:, column])
 
     movable = points != space.origin
-    count = np.ceil(uniform(1) * np.minimum(space.max_columns, movable.sum(axis=1, keepdims=True)))
+    count = np.ceil(
+        uniform(1)
+        * np.minimum(most_columns or space.max_columns, movable.sum(axis=1, keepdims=True))
+    )
     place = np.where(movable, uniform(columns), 2).argsort(axis=1).argsort(axis=1)
     return np.where(place < count, points, space.origin)

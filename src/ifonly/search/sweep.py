@@ -1,52 +1,86 @@
 """Where few columns may change, look all over the points that could beat the answer in hand."""
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 
 from ifonly.rules.space import Space
-from ifonly.search.descent import Candidates, descend
+from ifonly.search.candidates import Candidates, scored, try_points
+from ifonly.search.descent import descend
 from ifonly.search.problem import Problem
 
 # Tried in turn: the most values that a slider gets, and the most points that may result.
 _GRIDS = [(np.inf, 8_192), *((values, 2_048) for values in (128, 64, 40, 28, 20, 14, 10, 7))]
 _POINTS_AT_ONCE = 4_096
-# The verifier's slack is taken for this many, those that look best on the steering draws.
-_SHORTLIST = 64
-_HOPELESS = -0.75
 
 
 def sweep(problem: Problem, best: Candidates) -> None:
-    space, before = problem.space, best.cost_if_passing
-    ceiling = before * (1 - 1e-9)
-    own, room = space.origin[:, space.sliders], ceiling[:, None] / space.unit_cost
-    lower = space.snapped(np.maximum(space.lower, own - room))
-    upper = space.snapped(np.minimum(space.upper, own + room))
-    open_ = (space.lower <= space.upper) & (lower <= upper)
-    on_grid = np.where(open_, np.round((upper - lower) / space.step) + 1, 0)
-    new_values = on_grid - (open_ & (lower <= own) & (own <= upper))
-    affordable = (space.option_cost > 0) & (space.option_cost < ceiling[:, None])
-    counts = np.zeros(space.origin.shape)
-    np.add.at(counts.T, space.option_column, affordable.T)
-    values = np.zeros(len(space))
-    for most_values, most_points in reversed(_GRIDS):
-        counts[:, space.sliders] = np.minimum(new_values, most_values)
-        values[_combinations(counts, space.max_columns) <= most_points] = most_values
-
-    pending: dict[int, np.ndarray] = {}
-    for case in np.flatnonzero(values).tolist():
-        if problem.must_stop():
-            return
-        one = space.take(np.array([case]))
-        shares = _spread(np.minimum(on_grid[case], values[case]))
-        grid = one.snapped(lower[case] + shares * (upper - lower)[case])
-        choices = _choices(one, np.where(open_[case], grid, own[case]), affordable[case])
-        pending[case] = _cheaper_points(one, choices, ceiling[case], problem.norm)
-        if sum(map(len, pending.values())) >= _POINTS_AT_ONCE:
-            _try(problem, pending, best)
-            pending = {}
-    if pending:
-        _try(problem, pending, best)
-    coarse = np.flatnonzero((best.cost_if_passing < before) & np.isfinite(values))
+    before = best.cost_if_passing
+    grids = _Grids(problem, before * (1 - 1e-9))
+    for owners, points in grids.points(np.flatnonzero(grids.values)):
+        try_points(problem, owners, points, best)
+    coarse = np.flatnonzero((best.cost_if_passing < before) & np.isfinite(grids.values))
     best.improve(coarse, descend(problem.take(coarse), best.points[coarse], exact=True))
+
+
+def exhaust(problem: Problem, best: Candidates) -> np.ndarray:
+    """Judge every legal point of the cases without an answer, where that can be done; say which."""
+    grids = _Grids(problem, np.full(len(problem), np.inf))
+    complete = (best.slack < 0) & np.isinf(grids.values)
+    for owners, points in grids.points(np.flatnonzero(complete)):
+        for refuses in _REFUSALS:
+            left = np.flatnonzero(~refuses(problem.take(owners), points))
+            owners, points = owners[left], points[left]
+        best.improve(owners, scored(problem.take(owners), points))
+    return complete & (not problem.must_stop())
+
+
+# Sure signs that a point fails, the quickest first.
+_REFUSALS: tuple[Callable[[Problem, np.ndarray], np.ndarray], ...] = (
+    lambda problem, points: problem.excess(points) > 0,
+    lambda problem, points: problem.own_models_slack(points) < 0,
+    lambda problem, points: problem.verifier.outvoted(problem.goal, problem.space.codes(points)),
+)
+
+
+class _Grids:
+    """For each case, the finest grid of points cheaper than its `ceiling` that is small enough."""
+
+    def __init__(self, problem: Problem, ceiling: np.ndarray) -> None:
+        self._problem, self._ceiling, space = problem, ceiling, problem.space
+        own, room = space.origin[:, space.sliders], ceiling[:, None] / space.unit_cost
+        self._lower = lower = space.snapped(np.maximum(space.lower, own - room))
+        self._upper = upper = space.snapped(np.minimum(space.upper, own + room))
+        open_ = (space.lower <= space.upper) & (lower <= upper)
+        self._on_grid = np.where(open_, np.round((upper - lower) / space.step) + 1, 0)
+        own_on_grid = open_ & (lower <= own) & (own <= upper)
+        self._affordable = (space.option_cost > 0) & (space.option_cost < ceiling[:, None])
+        counts = np.zeros(space.origin.shape)
+        np.add.at(counts.T, space.option_column, self._affordable.T)
+        self.values = np.zeros(len(space))  # for each slider: 0 if none will do, infinite for all
+        for most_values, most_points in reversed(_GRIDS):
+            counts[:, space.sliders] = np.minimum(self._on_grid - own_on_grid, most_values)
+            self.values[_combinations(counts, space.max_columns) <= most_points] = most_values
+
+    def points(self, cases: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Owners and points, several cases at a time."""
+        pending: dict[int, np.ndarray] = {}
+        for case in cases.tolist():
+            if self._problem.must_stop():
+                return
+            pending[case] = self._points_of(case)
+            sizes = [len(points) for points in pending.values()]
+            if sum(sizes) >= _POINTS_AT_ONCE or case == cases[-1]:
+                yield np.repeat(list(pending), sizes), np.concatenate(list(pending.values()))
+                pending = {}
+
+    def _points_of(self, case: int) -> np.ndarray:
+        one, on_grid = self._problem.space.take(np.array([case])), self._on_grid[case]
+        shares = _spread(np.minimum(on_grid, self.values[case]))
+        grid = one.snapped(self._lower[case] + shares * (self._upper[case] - self._lower[case]))
+        grid = np.where(on_grid > 0, grid, one.origin[:, one.sliders])
+        choices = _choices(one, grid, self._affordable[case])
+        return _cheaper_points(one, choices, self._ceiling[case], self._problem.norm)
 
 
 def _combinations(counts: np.ndarray, max_columns: int) -> np.ndarray:
@@ -94,14 +128,3 @@ def _cheaper_points(
         spent = np.concatenate([spent, spent[rows] + costs[picks] ** norm])
         changes = np.concatenate([changes, changes[rows] + 1])
     return points[1:]
-
-
-def _try(problem: Problem, pending: dict[int, np.ndarray], best: Candidates) -> None:
-    owners = np.repeat(list(pending), [len(points) for points in pending.values()])
-    points = np.concatenate(list(pending.values()))
-    rough = problem.take(owners).rough_slack(points)
-    order = np.lexsort((-rough, owners))
-    place = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
-    chosen = order[(place < _SHORTLIST) & (rough[order] > _HOPELESS)]
-    batch, points = problem.take(owners[chosen]), points[chosen]
-    best.improve(owners[chosen], Candidates(points, batch.slack(points), batch.cost(points)))

@@ -13,6 +13,7 @@ from ifonly.errors import InputError, suggestion
 from ifonly.tables.cells import LabelIndex
 from ifonly.tables.files import read_file
 from ifonly.tables.foreign import Foreign, from_foreign
+from ifonly.tables.images import pixel_frame
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Table:
     frame: pd.DataFrame
     source: str = "the table"
     foreign: Foreign | None = None
+    origin: str = "frame"  # or "file" or "array"
+    image_shape: tuple[int, ...] | None = None  # if the rows came as an array of images
     source_rows: np.ndarray | None = None  # where the rows stand in the source, if some were taken
 
     def __len__(self) -> int:
@@ -65,15 +68,25 @@ class Table:
         """`frame` as the kind of frame that this table came in."""
         return frame if self.foreign is None else self.foreign.restore(frame)
 
+    def as_given(self) -> Any:
+        """These rows as the kind of frame, or the array of images, that they came in."""
+        if self.image_shape:
+            return self.frame.to_numpy(copy=True).reshape(len(self), *self.image_shape)
+        return self.in_own_kind(self.frame)
+
 
 def as_table(
-    data: Any, *, names: Sequence[str] = (), text_columns: Collection[str] | None = None
+    data: Any,
+    *,
+    names: Sequence[str] = (),
+    text_columns: Collection[str] | None = None,
+    image_shape: tuple[int, ...] | None = None,
 ) -> Table:
     """`names` label an array's columns; `text_columns` stay text when a file is read."""
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        table = Table(read_file(data, text_columns), os.fspath(data))
+        table = Table(read_file(data, text_columns), os.fspath(data), origin="file")
     elif isinstance(data, pd.DataFrame):
         table = Table(data)
     elif isinstance(data, pd.Series):
@@ -82,8 +95,11 @@ def as_table(
         if any(np.ndim(value) for value in data.values()):
             raise InputError("A dict is one case, with one value per key; use a frame for several.")
         table = Table(pd.DataFrame([dict(data)]))
+    elif isinstance(data, np.ndarray) and (image_shape or (data.ndim in (3, 4) and not names)):
+        image_shape = image_shape or data.shape[1:]
+        table = Table(pixel_frame(data, image_shape), "the array", None, "array", image_shape)
     elif isinstance(data, np.ndarray):
-        table = Table(_from_array(data, names), "the array")
+        table = Table(_from_array(data, names), "the array", origin="array")
     elif isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
         table = Table(pd.DataFrame(data))
     else:
@@ -104,7 +120,10 @@ def _from_array(array: np.ndarray, names: Sequence[str]) -> pd.DataFrame:
     if array.ndim == 1 and len(array) == len(names):
         array = array[None]
     if array.ndim != 2:
-        raise InputError(f"An array must have the shape (rows, columns), not {array.shape}.")
+        images = "" if names else ", or (images, height, width[, channels])"
+        raise InputError(
+            f"An array must have the shape (rows, columns){images}, not {array.shape}."
+        )
     numbers = [int(name) for name in names if name.isdecimal()]
     # The training array itself may come back, with its target.
     if not names or (

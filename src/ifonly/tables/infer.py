@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,12 +36,28 @@ _IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
 
 
 def infer_schema(
-    table: Table, *, targets: Collection[str], ignore: Collection[str], categorical: Collection[str]
+    table: Table,
+    *,
+    targets: Collection[str],
+    ignore: Collection[str],
+    categorical: Collection[str],
+    keep_all: bool = False,
 ) -> Schema:
+    """With `keep_all`, only `ignore` leaves a column out: a network made elsewhere expects them."""
     names = tuple(name for name in table.names if name not in targets)
+    if table.image_shape:
+        if ignore or categorical:
+            raise InputError("ignore and categorical are for tables; for images, leave them out.")
+        return Schema(_pixel_columns(table), {}, names, table.image_shape)
     columns, left_out = [], {}
     for name in names:
         read = "ignored" if name in ignore else _infer(table, name, name in categorical)
+        if keep_all and isinstance(read, str) and name not in ignore:
+            if read not in ("constant", "an identifier") or not holds_numbers(table.column(name)):
+                raise InputError(
+                    f"The column {name!r} is {read}, and no input for a network; ignore it."
+                )
+            read = number_column(name, finite_numbers(table, name))
         if isinstance(read, str):
             left_out[name] = read
         else:
@@ -52,9 +69,9 @@ def infer_schema(
             "add one that describes the cases."
         )
     schema = Schema(tuple(columns), left_out, names)
-    if schema.offsets[-1] > MOST_INPUTS:
+    if schema.width > MOST_INPUTS:
         raise InputError(
-            f"The numbers and categories of {table.source} make {schema.offsets[-1]:,} inputs, "
+            f"The numbers and categories of {table.source} make {schema.width:,} inputs, "
             f"and the limit is {MOST_INPUTS:,}; ignore some columns."
         )
     return schema
@@ -104,7 +121,7 @@ def _infer(table: Table, name: str, categorical: bool) -> Column | str:
     """The column, or why it is left out."""
     cells = table.column(name)
     if holds_numbers(cells) and not categorical:
-        return _number_column(name, finite_numbers(table, name))
+        return _informative_numbers(name, finite_numbers(table, name))
     if not _holds_labels(cells):
         return "neither numbers nor categories"
     labels = seen_labels(cells)
@@ -112,7 +129,7 @@ def _infer(table: Table, name: str, categorical: bool) -> Column | str:
         return "constant" if labels else "empty"
     if not categorical:
         if looks_numeric(cells, labels):
-            return _number_column(name, finite_numbers(table, name))
+            return _informative_numbers(name, finite_numbers(table, name))
         if len(labels) == cells.count() > 2:
             return "an identifier"
         if all(_DATE.fullmatch(spell(label)) for label in labels):
@@ -146,17 +163,48 @@ def _category_column(table: Table, name: str, labels: list[Label]) -> CategoryCo
     return CategoryColumn(name, tuple(labels), tuple((counts / counts.sum()).tolist()), ordered)
 
 
-def _number_column(name: str, cells: np.ndarray) -> NumberColumn | str:
+def _informative_numbers(name: str, cells: np.ndarray) -> NumberColumn | str:
     values = cells[~np.isnan(cells)]
     if not len(values):
         return "empty"
-    minimum, maximum = float(values.min()), float(values.max())
-    if minimum == maximum or values.std() == 0:
+    if values.min() == values.max() or values.std() == 0:
         return "constant"
     if _identifies_rows(name, cells):
         return "an identifier"
+    return number_column(name, cells)
+
+
+def _pixel_columns(table: Table) -> tuple[NumberColumn, ...]:
+    """Every pixel has the range and the scale of them all, even one that never varies."""
+    if len(table.names) > MOST_INPUTS:
+        raise InputError(
+            f"Each image has {len(table.names):,} values, and the limit is {MOST_INPUTS:,}; "
+            "scale the images down."
+        )
+    centres: list[float] = []
+    telling: list[Any] = []
+    for name in table.names:
+        values = finite_numbers(table, name)
+        if np.isnan(values).any():
+            raise InputError(
+                f"In {table.place(np.isnan(values).argmax())}, {name} is NaN; fill it."
+            )
+        centres.append(float(values.mean()))
+        telling += [values[:: 1 + len(values) // 1_000].copy(), [values.min(), values.max()]]
+    if np.ptp(np.concatenate(telling)) == 0:
+        raise InputError("Every pixel of every image is the same; check the array.")
+    shared = number_column("", np.concatenate(telling))
+    return tuple(
+        replace(shared, name=name, centre=centre)
+        for name, centre in zip(table.names, centres, strict=True)
+    )
+
+
+def number_column(name: str, cells: np.ndarray) -> NumberColumn:
+    values = cells[~np.isnan(cells)]
+    minimum, maximum = float(values.min()), float(values.max())
     low, high = np.percentile(values, [1, 99])
-    span = float(high - low) or maximum - minimum
+    span = float(high - low) or maximum - minimum or 1.0
     return NumberColumn(
         name=name,
         decimals=_decimals(values, span),
@@ -164,7 +212,7 @@ def _number_column(name: str, cells: np.ndarray) -> NumberColumn | str:
         maximum=maximum,
         span=span,
         centre=float(values.mean()),
-        scale=float(values.std()),
+        scale=float(values.std()) or 1.0,
         has_missing=len(values) < len(cells),
     )
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ifonly.errors import InputError, suggestion
-from ifonly.tables.columns import CategoryColumn, Column
+from ifonly.tables.columns import CategoryColumn, Column, NumberColumn
 from ifonly.tables.frames import Table, as_table
 
 
@@ -16,11 +16,39 @@ class Schema:
     columns: tuple[Column, ...]
     left_out: dict[str, str]  # name -> why
     input_names: tuple[str, ...]  # both of the above, in the training table's order
+    image_shape: tuple[int, ...] | None = None
 
     @cached_property
     def offsets(self) -> np.ndarray:
         """Where each column's inputs start, then the total width."""
         return np.cumsum([0, *(column.width for column in self.columns)])
+
+    @property
+    def width(self) -> int:
+        return int(self.offsets[-1])
+
+    @cached_property
+    def numeric(self) -> np.ndarray:
+        """For each column, whether it holds numbers."""
+        return np.array([isinstance(column, NumberColumn) for column in self.columns])
+
+    @cached_property
+    def scales(self) -> np.ndarray:
+        """For each column, what its numbers are divided by."""
+        return np.array([getattr(column, "scale", 1.0) for column in self.columns])
+
+    def input_of(self, columns: Any, codes: np.ndarray) -> np.ndarray:
+        """The input that stands for each of those cells."""
+        return self.offsets[columns] + np.where(self.numeric[columns], 0, codes).astype(int)
+
+    @cached_property
+    def number_spans(self) -> np.ndarray:
+        """For each input, how far a unit of cost moves it; 0 for categories and flags."""
+        spans = np.zeros(self.width)
+        for column, start in zip(self.columns, self.offsets, strict=False):
+            if isinstance(column, NumberColumn):
+                spans[start] = column.span / column.scale
+        return spans
 
     def open(self, data: Any) -> Table:
         """A table of cases, checked to have every column that the model reads."""
@@ -29,7 +57,9 @@ class Schema:
             for column in self.columns
             if isinstance(column, CategoryColumn) and isinstance(column.levels[0], str)
         ]
-        table = as_table(data, names=self.input_names, text_columns=text)
+        table = as_table(
+            data, names=self.input_names, text_columns=text, image_shape=self.image_shape
+        )
         for column in self.columns:
             if table.find(column.name) is None:
                 spare = [name for name in table.names if name not in self.input_names]
@@ -44,7 +74,7 @@ class Schema:
 
     def read(self, table: Table) -> tuple[np.ndarray, dict[int, str]]:
         """Codes of shape (rows, columns), and what is wrong with each unreadable row."""
-        codes = np.empty((len(table), len(self.columns)))
+        codes = np.empty((len(table), len(self.columns)), order="F")
         complaints: dict[int, str] = {}
         for position, column in enumerate(self.columns):
             cells = table.column(column.name)
@@ -62,8 +92,19 @@ class Schema:
         return codes
 
     def encode(self, codes: np.ndarray) -> np.ndarray:
-        inputs = np.zeros((len(codes), self.offsets[-1]), np.float32)
+        inputs = np.zeros((len(codes), self.width), np.float32)
         for position, column in enumerate(self.columns):
             start, end = self.offsets[position : position + 2]
             column.encode(codes[:, position], inputs[:, start:end])
         return inputs
+
+    def min_max_scaled(self, codes: np.ndarray) -> np.ndarray:
+        """The papers' vectors: numbers from 0 to 1 over the training range, categories one-hot."""
+        vectors = self.encode(codes).astype(float)
+        for column, start in zip(self.columns, self.offsets, strict=False):
+            if isinstance(column, NumberColumn):
+                above_least = vectors[:, start] * column.scale + column.centre - column.minimum
+                vectors[:, start] = above_least / (column.maximum - column.minimum or 1)
+            else:
+                vectors[:, start : start + column.width] += column.shares
+        return vectors

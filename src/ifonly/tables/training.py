@@ -15,10 +15,11 @@ FEWEST_ROWS = 10
 
 
 class TrainingData(NamedTuple):
+    table: Table  # the rows that have a target
     schema: Schema
     target: Target
-    inputs: np.ndarray
-    outcomes: np.ndarray
+    codes: np.ndarray
+    outcomes: np.ndarray  # class positions, or standardised values of shape (rows, outputs)
     notices: list[str]
 
 
@@ -28,6 +29,8 @@ def read_training_data(
     task: str | None,
     ignore: tuple[str, ...],
     categorical: tuple[str, ...],
+    *,
+    keep_all: bool = False,
 ) -> TrainingData:
     if len(table) < FEWEST_ROWS:
         raise InputError(
@@ -48,7 +51,9 @@ def read_training_data(
             f"and {table.source} has {len(known)}."
         )
     labelled = table.take(known)
-    schema = infer_schema(labelled, targets=outcome.names, ignore=ignore, categorical=categorical)
+    schema = infer_schema(
+        labelled, targets=outcome.names, ignore=ignore, categorical=categorical, keep_all=keep_all
+    )
     notices = [
         f"The column {name!r} is left out: it is {why}."
         for name, why in schema.left_out.items()
@@ -56,8 +61,9 @@ def read_training_data(
     ]
     if len(known) < len(table):
         notices.append(f"Rows without a target are left out: {len(table) - len(known):,}.")
-    inputs = schema.encode(schema.read_strictly(labelled))
-    return TrainingData(schema, outcome, inputs, outcomes[known], notices)
+    return TrainingData(
+        labelled, schema, outcome, schema.read_strictly(labelled), outcomes[known], notices
+    )
 
 
 def describe_columns(schema: Schema) -> dict[str, str]:

@@ -4,6 +4,7 @@ Goals hold a row per case and are JAX trees. `xp` is NumPy or `jax.numpy`, so th
 search steers by the very formula that the verifier applies.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,8 @@ FAR = 1e15
 class ClassGoal(NamedTuple):
     desired: Any  # (cases, classes): one-hot
     gated: Any  # (cases, classes): the class that has a threshold; all false without one
-    log_odds: Any  # (cases,): that threshold
+    threshold: Any  # (cases,): its probability
+    log_odds: Any  # (cases,): likewise
 
     def margins(self, logits: Any, xp: Any = np) -> Any:
         """(..., cases, classes) -> (..., cases, 1)"""
@@ -36,6 +38,22 @@ class ClassGoal(NamedTuple):
         """The decider's logits: the logarithm of the draws' mean probabilities."""
         return np.log(softmax(logits.astype(float), axis=-1).mean(axis=0) + 1e-300)
 
+    @staticmethod
+    def as_output(probabilities: np.ndarray) -> np.ndarray:
+        return np.log(probabilities + 1e-300)
+
+    def reached_by(self, probabilities: np.ndarray) -> np.ndarray:
+        """Exact at a tie, where margins are not. A forest's votes often tie."""
+        gate = None
+        if self.gated.any():
+            gate = Threshold(self.gated[0].argmax(), self.threshold[0])
+        return decide(probabilities, gate) == self.desired.argmax(axis=1)
+
+    def real_outcomes(self, outcomes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each outcome that is wanted: masks of the cases that want it, and the rows with it."""
+        for label in np.flatnonzero(self.desired.any(axis=0)):
+            yield self.desired[:, label], outcomes == label
+
 
 class RangeGoal(NamedTuple):
     lower: Any  # (cases, outputs): standardised; -FAR or FAR at an open end
@@ -49,6 +67,18 @@ class RangeGoal(NamedTuple):
     def mean_output(means: np.ndarray) -> np.ndarray:
         return means.mean(axis=0, dtype=float)
 
+    @staticmethod
+    def as_output(values: np.ndarray) -> np.ndarray:
+        return values
+
+    def reached_by(self, values: np.ndarray) -> np.ndarray:
+        return self.margins(values).min(axis=-1) >= 0
+
+    def real_outcomes(self, outcomes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        if len(self.lower):  # every case has the same bounds
+            first = RangeGoal(self.lower[:1], self.upper[:1])
+            yield np.ones(len(self.lower), bool), first.reached_by(outcomes)
+
 
 Goal = ClassGoal | RangeGoal
 
@@ -59,11 +89,13 @@ class Threshold(NamedTuple):
 
 
 def class_goal(desired: np.ndarray, classes: int, threshold: Threshold | None) -> ClassGoal:
-    gated, log_odds = np.zeros((len(desired), classes), bool), np.zeros(len(desired))
+    gated, level = np.zeros((len(desired), classes), bool), np.full(len(desired), 0.5)
     if threshold is not None:
         gated[:, threshold.position] = True
-        log_odds[:] = np.log(threshold.probability / (1 - threshold.probability))
-    return ClassGoal(desired[:, None] == np.arange(classes), gated, log_odds)
+        level[:] = threshold.probability
+    return ClassGoal(
+        desired[:, None] == np.arange(classes), gated, level, np.log(level / (1 - level))
+    )
 
 
 def decide(probabilities: np.ndarray, threshold: Threshold | None) -> np.ndarray:

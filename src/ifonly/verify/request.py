@@ -1,44 +1,53 @@
 """The user's words for what is wanted, checked and turned into goals."""
 
 from collections.abc import Callable, Mapping
-from math import ceil, floor
-from typing import Any, NamedTuple
+from math import floor
+from typing import Any
 
 import numpy as np
 
-from ifonly.errors import InputError, is_finite_number, listing, require_choice, suggestion
-from ifonly.rules.policy import Policy, bind
-from ifonly.rules.spec import as_rules
+from ifonly.errors import (
+    InputError,
+    is_finite_number,
+    listing,
+    require_choice,
+    require_whole,
+    suggestion,
+)
 from ifonly.tables.cells import LabelIndex
-from ifonly.tables.schema import Schema
 from ifonly.tables.target import ClassTarget, NumberTarget, Target
 from ifonly.verify.goal import FAR, Goal, RangeGoal, Threshold, class_goal, decide
+from ifonly.verify.verifier import votes_needed
 
 DEFAULT_CONFIDENCE = 0.9
+DEFAULT_FLOOR = 0.05
+MOST_ANSWERS = 100
 _NORMS = {"l1": 1, "l2": 2}
 
 
-class Terms(NamedTuple):
-    """The arguments of `explain` that hold for every case."""
-
-    policy: Policy
-    confidence: float | None
-    norm: int
-    time_limit: float
+def read_norm(norm: Any) -> int:
+    require_choice("norm", norm, _NORMS)
+    return _NORMS[norm]
 
 
-def read_terms(
-    schema: Schema, checking: int, *, rules: Any, confidence: Any, norm: str, time_limit: Any
-) -> Terms:
+def read_time_limit(time_limit: Any) -> float:
     if time_limit is not None and not (is_finite_number(time_limit) and time_limit >= 0):
         raise InputError(f"time_limit must be a number of seconds, not {time_limit!r}.")
-    require_choice("norm", norm, _NORMS)
-    return Terms(
-        bind(as_rules(rules), schema),
-        _read_confidence(confidence, checking),
-        _NORMS[norm],
-        np.inf if time_limit is None else time_limit,
-    )
+    return np.inf if time_limit is None else time_limit
+
+
+def read_count(count: Any) -> int:
+    return require_whole("count", count, 1, MOST_ANSWERS)
+
+
+def read_floor(plausible: Any) -> float:
+    if isinstance(plausible, bool | np.bool_):
+        return DEFAULT_FLOOR if plausible else 0.0
+    if not is_finite_number(plausible) or not 0 <= plausible < 1:
+        raise InputError(
+            f"plausible must be true, false or a floor below 1, such as 0.1, not {plausible!r}."
+        )
+    return float(plausible)
 
 
 def read_goal(
@@ -72,23 +81,25 @@ def read_threshold(threshold: Any, target: Target) -> Threshold | None:
     return Threshold(target.position(label), float(probability))
 
 
-def _read_confidence(confidence: Any, checking: int) -> float | None:
+def read_confidence(confidence: Any, checking: int) -> float | None:
     if confidence is None:
         return None
     if isinstance(confidence, str) and confidence == "auto":
+        if not checking:
+            return None
         confidence = DEFAULT_CONFIDENCE
     if not is_finite_number(confidence) or not 0 < confidence < 1:
         raise InputError(f"confidence must lie between 0 and 1, such as 0.9, not {confidence!r}.")
+    if not checking:
+        raise InputError(
+            "A model of one draw has no confidence; leave that out, or choose another inference."
+        )
     if votes_needed(confidence, checking) >= checking:
         raise InputError(
             f"{checking} checking draws cannot resolve a confidence of {confidence}; ask for at "
             f"most {floor(1000 * (1 - 1 / checking)) / 1000}, or fit with more draws."
         )
     return float(confidence)
-
-
-def votes_needed(confidence: float, checking: int) -> int:
-    return max(1, ceil(confidence * checking - 1e-9))
 
 
 def _read_classes(desired: Any, target: ClassTarget, cases: int) -> np.ndarray:

@@ -1,0 +1,218 @@
+"""A team's deployed model, its retrained successors, its rules and its declined cases.
+
+Rules and costs are worked out here from their definitions, so that ifonly is not its own judge.
+"""
+
+import pickle
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+import pandas as pd
+from common import kept, split
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+CASES, RETRAININGS = 30, 30
+DESIRED = {"pima": "tested_negative", "german_credit": "good", "adult_8": ">50K"}
+# Only of the kinds that DiCE can be told too. Every other column is fixed.
+RULES = {
+    "pima": {
+        "plas": {"direction": "down", "min": 70, "max_change": "40%"},
+        "mass": {"direction": "down", "min": 19, "max_change": "25%"},
+        "pres": {"max_change": "20%"},
+        "skin": {"direction": "down", "max_change": "25%"},
+        "insu": {"max_change": "40%"},
+    },
+    "german_credit": {
+        "duration": {"min": 6, "max": 60},
+        "credit_amount": {"direction": "down", "max_change": "50%"},
+        "installment_commitment": {},
+        "savings_status": {
+            "order": ["no known savings", "<100", "100<=X<500", "500<=X<1000", ">=1000"],
+            "direction": "up",
+        },
+        "checking_status": {"order": ["no checking", "<0", "0<=X<200", ">=200"], "direction": "up"},
+        "other_parties": {},
+        "other_payment_plans": {},
+    },
+    "adult_8": {
+        "age": {"direction": "up", "max_change": 10},
+        "hours_per_week": {"min": 20, "max": 60},
+        "education": {
+            "order": [
+                "School",
+                "HS-grad",
+                "Some-college",
+                "Assoc",
+                "Bachelors",
+                "Masters",
+                "Prof-school",
+                "Doctorate",
+            ],
+            "direction": "up",
+        },
+        "workclass": {"allowed": ["Government", "Private", "Self-Employed"]},
+        "occupation": {
+            "allowed": ["Blue-Collar", "Professional", "Sales", "Service", "White-Collar"]
+        },
+    },
+}
+
+
+@cache
+def tables(name):
+    """Training and test inputs with plain text, and whether each training row has the outcome."""
+    train, test, target = split(name, 0)
+    text = dict.fromkeys(train.drop(columns=target).select_dtypes(exclude="number"), object)
+    inputs = [
+        frame.drop(columns=target).astype(text).reset_index(drop=True) for frame in (train, test)
+    ]
+    return *inputs, (train[target] == DESIRED[name]).to_numpy(int)
+
+
+@cache
+def models(name, kind):
+    """The deployed one, then those retrained on bootstrap samples."""
+    path, (train, _, outcome) = kept(f"{name}-{kind}.pickle"), tables(name)
+    if not path.exists():
+        numbers = list(train.select_dtypes("number"))
+        encoder = make_column_transformer(
+            (StandardScaler(), numbers),
+            (
+                OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+                [c for c in train if c not in numbers],
+            ),
+        )
+        learner = HistGradientBoostingClassifier()
+        if kind == "MLP":
+            learner = (
+                GridSearchCV(
+                    MLPClassifier((64, 64), max_iter=60, random_state=0),
+                    {"alpha": [0.01, 0.1, 1, 3]},
+                    scoring="neg_log_loss",
+                    cv=StratifiedShuffleSplit(2, test_size=0.2, random_state=0),
+                )
+                .fit(encoder.fit_transform(train), outcome)
+                .best_estimator_
+            )
+        fits = []
+        for seed in range(RETRAININGS + 1):
+            rows = (
+                np.random.default_rng(seed).integers(len(train), size=len(train))
+                if seed
+                else train.index
+            )
+            pipeline = make_pipeline(clone(encoder), clone(learner).set_params(random_state=seed))
+            fits.append(pipeline.fit(train.iloc[rows], outcome[rows]))
+        path.write_bytes(pickle.dumps(fits))
+    return pickle.loads(path.read_bytes())
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    kind: str
+    ruled: bool
+
+    def __str__(self):
+        return f"{self.name}, {self.kind}, {'rules' if self.ruled else 'no rules'}"
+
+    @property
+    def train(self):
+        return tables(self.name)[0]
+
+    @property
+    def model(self):
+        return models(self.name, self.kind)[0]
+
+    @property
+    def rules(self):
+        return {"vary": list(RULES[self.name]), "columns": RULES[self.name]} if self.ruled else None
+
+    @cached_property
+    def cases(self):
+        test = tables(self.name)[1]
+        return test[self.model.predict(test) == 0].head(CASES).reset_index(drop=True)
+
+    def ranges(self, case):
+        """For each column that may change: its new numbers' bounds, or its new categories."""
+        ranges = {}
+        for name, rule in (RULES[self.name] if self.ruled else {c: {} for c in self.train}).items():
+            own, known = case[name], self.train[name]
+            if isinstance(own, str):
+                levels = rule.get("allowed") or rule.get("order") or sorted(set(known))
+                ranges[name] = levels[levels.index(own) :] if "direction" in rule else levels
+                continue
+            reach = rule.get("max_change", np.inf)
+            reach = abs(own) * float(reach[:-1]) / 100 if isinstance(reach, str) else reach
+            low = max(
+                rule.get("min", min(known.min(), own)),
+                own if rule.get("direction") == "up" else own - reach,
+            )
+            high = min(
+                rule.get("max", max(known.max(), own)),
+                own if rule.get("direction") == "down" else own + reach,
+            )
+            if known.dtype.kind == "i":
+                low, high = np.ceil(low - 1e-9), np.floor(high + 1e-9)
+            if low <= high:
+                ranges[name] = [float(low), float(high)]
+        return ranges
+
+    def measure(self, case, rows):
+        """For rows proposed for one case: whether each is usable, and its l1 cost."""
+        ranges, legal, cost = self.ranges(case), np.ones(len(rows), bool), np.zeros(len(rows))
+        for name, known in self.train.items():
+            own, new = case[name], rows[name]
+            if isinstance(own, str):
+                order = RULES[self.name].get(name, {}).get("order") if self.ruled else None
+                legal &= ((new == own) | new.isin(ranges.get(name, []))).to_numpy()
+                steps = (
+                    (new.map(order.index) - order.index(own)).abs() / (len(order) - 1)
+                    if order
+                    else new != own
+                )
+                cost += steps.to_numpy(float)
+                continue
+            new, (low, high) = new.to_numpy(float), ranges.get(name, (np.inf, -np.inf))
+            # The allowance is for peers that compute in float32.
+            within = (
+                (low - 1e-4 <= new)
+                & (new <= high + 1e-4)
+                & ((known.dtype.kind != "i") | (new % 1 == 0))
+            )
+            legal &= np.isclose(new, own, rtol=1e-6) | within
+            cost += np.abs(new - own) / np.ptp(np.percentile(known, [1, 99]))
+        return legal & (self.model.predict(rows) == 1), cost
+
+    def judge(self, answers):
+        """A line for each case, from a dict of rows by case: `usable`, `cost` and `survival`."""
+        lines = pd.DataFrame(
+            {"given": False, "usable": False, "cost": np.nan, "survival": np.nan}, self.cases.index
+        )
+        if answers:
+            rows = pd.DataFrame(answers.values(), list(answers), self.train.columns)
+            rows = rows.astype(dict.fromkeys(self.train.select_dtypes("number"), float))
+            survival = np.mean([m.predict(rows) for m in models(self.name, self.kind)[1:]], axis=0)
+            for place, case in enumerate(answers):
+                [usable], [cost] = self.measure(self.cases.loc[case], rows.loc[[case]])
+                lines.loc[case] = (
+                    True,
+                    usable,
+                    *([cost, survival[place]] if usable else [np.nan] * 2),
+                )
+        return lines
+
+
+SETTINGS = [
+    Setting(name, kind, ruled)
+    for name in DESIRED
+    for kind in ("MLP", "trees")
+    for ruled in (False, True)
+]

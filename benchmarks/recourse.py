@@ -1,0 +1,163 @@
+"""Recourse for a deployed model, beside DiCE, NICE and three simple baselines."""
+
+import warnings
+from functools import cache
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+import rivals
+from common import interval, kept, print_header, print_row, remembered
+from deployed import DESIRED, SETTINGS, models, tables
+
+import ifonly
+
+CONFIDENCES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+MARGINS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
+BARE = "ifonly, bare"
+
+
+@cache
+def explainer(name, kind):
+    train, _, outcome = tables(name)
+    path, model = kept(f"{name}-{kind}.ifonly"), models(name, kind)[0]
+    if not path.exists():
+        ifonly.fit(train, outcome, model=model).save(path)
+    return ifonly.load(path, model=model)
+
+
+def ours(setting, **options):
+    result = explainer(setting.name, setting.kind).explain(
+        setting.cases, 1, rules=setting.rules, **options
+    )
+    rows = result.counterfactuals
+    return dict(zip(rows.index, rows.to_numpy().tolist(), strict=True))
+
+
+def judged(setting):
+    """For each way to get answers, a line for each case."""
+    ways = {
+        peer: lambda peer=peer: rivals.from_peer(setting, peer) for peer in rivals.peers(setting)
+    }
+    ways["Random legal rows"] = lambda: rivals.from_random_rows(setting)
+    ways["Nearest real row"] = lambda: rivals.from_real_rows(setting)
+    ways[BARE] = lambda: ours(setting, confidence=None, plausible=False)
+    for level in (None, *CONFIDENCES):
+        ways[f"ifonly, {level}"] = lambda level=level: ours(setting, confidence=level)
+    for level in MARGINS:
+        ways[f"margin, {level}"] = lambda level=level: ours(
+            setting, confidence=None, threshold={1: level}
+        )
+    return {
+        way: pd.DataFrame(
+            remembered(
+                f"recourse-{setting}-{way}", lambda get=get: setting.judge(get()).to_dict("list")
+            )
+        )
+        for way, get in ways.items()
+    }
+
+
+def matched(rival, ladder):
+    """Both costs on the cases that both answer, at the first rung that survives as well; or the last."""
+    for own in ladder:
+        both = rival["usable"] & own["usable"]
+        if both.any() and own["survival"][both].mean() >= rival["survival"][both].mean():
+            return own["cost"][both].to_numpy(), rival["cost"][both].to_numpy(), True
+    return own["cost"][both].to_numpy(), rival["cost"][both].to_numpy(), False
+
+
+def cost_ratio(pairs):
+    """The geometric mean over the settings of the ratio of mean costs, with a bootstrap interval."""
+    pairs = [pair for pair in pairs if len(pair[0]) >= 3]
+    if not pairs:
+        return "too few"
+    random, logs = np.random.default_rng(0), []
+    for own, theirs, _ in pairs:
+        picks = np.vstack([np.arange(len(own)), random.integers(len(own), size=(2000, len(own)))])
+        logs.append(np.log(own[picks].mean(axis=1) / theirs[picks].mean(axis=1)))
+    ratio, *resampled = np.exp(np.mean(logs, axis=0))
+    low, high = np.percentile(resampled, [2.5, 97.5])
+    return f"{ratio:.2f} ({low:.2f}-{high:.2f}), {sum(pair[2] for pair in pairs)}/{len(pairs)}"
+
+
+def main():
+    warnings.simplefilter("ignore")
+    results = {setting: judged(setting) for setting in SETTINGS}
+    groups = {}
+    for setting, lines in results.items():
+        groups.setdefault(f"{setting.kind}, {'rules' if setting.ruled else 'no rules'}", []).append(
+            lines
+        )
+    others = [way for way in results[SETTINGS[0]] if not way.startswith(("ifonly", "margin"))]
+
+    def pooled(members, way):
+        return pd.concat([lines[way] for lines in members if way in lines] or [pd.DataFrame()])
+
+    print_header("Usable; survival", *groups)
+    for way in [*others, BARE, "ifonly, 0.9"]:
+        cells = [pooled(members, way) for members in groups.values()]
+        print_row(
+            way,
+            *(
+                f"{c['usable'].sum()}/{len(c)}; {interval(c['survival'])}" if len(c) else ""
+                for c in cells
+            ),
+        )
+
+    own = pd.concat(
+        frame for lines in results.values() for way, frame in lines.items() if way not in others
+    )
+    exists = pd.concat(
+        pd.concat([lines[way]["usable"] for way in others if way in lines], axis=1).any(axis=1)
+        for lines in results.values()
+    )
+    found = pooled(results.values(), BARE)["usable"].to_numpy()
+    print(f"\nOf our {own['given'].sum()} answers, {own['usable'].sum()} are usable.")
+    print(
+        f"Others answer {exists.sum()} cases. Bare, we answer {found[exists].sum()} of those and {found[~exists].sum()} more."
+    )
+
+    print_header("Asked: survived (answered)", "MLP", "Trees")
+    for level in CONFIDENCES:
+        cells = [
+            pooled([v for s, v in results.items() if s.kind == kind], f"ifonly, {level}")
+            for kind in ("MLP", "trees")
+        ]
+        print_row(
+            str(level), *(f"{interval(c['survival'])}, {c['usable'].sum()}/{len(c)}" for c in cells)
+        )
+
+    print_header("Our cost over theirs at their survival, settings matched", *groups, "All")
+    for way in others:
+        pairs = [
+            [
+                matched(lines[way], [lines[f"ifonly, {c}"] for c in (None, *CONFIDENCES)])
+                for lines in members
+                if way in lines
+            ]
+            for members in groups.values()
+        ]
+        print_row(way, *map(cost_ratio, pairs), cost_ratio(chain(*pairs)))
+    pairs = [
+        [
+            matched(lines["ifonly, 0.9"], [lines[f"margin, {m}"] for m in MARGINS])
+            for lines in members
+        ]
+        for members in groups.values()
+    ]
+    pairs = [[(own, margin, met) for margin, own, met in part] for part in pairs]
+    print_row(
+        "A margin tuned in hindsight, at ours for 0.9",
+        *map(cost_ratio, pairs),
+        cost_ratio(chain(*pairs)),
+    )
+
+    print_header("Agreement with the draws: overall, near the threshold", "MLP", "Trees")
+    for name in DESIRED:
+        shares = [explainer(name, kind).diagnostics["agreement"] for kind in ("MLP", "trees")]
+        print_row(name, *(f"{s['overall']:.0%}, {s['near_threshold']:.0%}" for s in shares))
+
+
+if __name__ == "__main__":
+    main()

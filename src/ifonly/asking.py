@@ -1,0 +1,111 @@
+"""The arguments that `explain`, `audit` and the rest share, read against a fitted model."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ifonly.errors import InputError
+from ifonly.fitted import Fitted
+from ifonly.rules.policy import bind
+from ifonly.rules.spec import as_rules
+from ifonly.tables.frames import Table
+from ifonly.tables.layout import layout_of
+from ifonly.verify import request
+from ifonly.verify.cases import Cases
+from ifonly.verify.goal import Goal, Threshold, goal_rows
+from ifonly.verify.own_model import OwnModel, adopt
+from ifonly.verify.verifier import Verifier
+
+_TRIED_ROWS = 4
+_logger = logging.getLogger("ifonly")
+
+
+class Reading(NamedTuple):
+    """A table of cases, of which some rows may be unreadable."""
+
+    table: Table
+    codes: np.ndarray
+    complaints: dict[int, str]
+    goal: Goal
+
+    def readable(self) -> Cases:
+        rows = np.setdiff1d(np.arange(len(self.table)), list(self.complaints)).astype(int)
+        return Cases(self.table, rows, self.codes[rows], goal_rows(self.goal, rows))
+
+
+def threshold_for(model: Fitted, given: Any) -> Threshold | None:
+    threshold = model.threshold if given is None else request.read_threshold(given, model.target)
+    if model.decider is not None:
+        model.decider.check_threshold(threshold)
+    return threshold
+
+
+def read_cases(model: Fitted, table: Any, desired: Any, threshold: Threshold | None) -> Reading:
+    opened = model.schema.open(table)
+    codes, complaints = model.schema.read(opened)
+
+    def probabilities() -> np.ndarray:
+        rows = np.setdiff1d(np.arange(len(codes)), list(complaints)).astype(int)
+        result = np.full((len(codes), 2), 0.5)
+        result[rows] = model.decided(opened.take(rows), codes[rows])
+        return result
+
+    goal = request.read_goal(desired, model.target, threshold, len(codes), probabilities)
+    return Reading(opened, codes, complaints, goal)
+
+
+def verifier_for(
+    model: Fitted, *, rules: Any, confidence: Any, plausible: Any, norm: str = "l1"
+) -> Verifier:
+    floor = request.read_floor(plausible)
+    if floor and model.rows_left_out:
+        raise InputError(
+            "This model was saved without its training rows, so it cannot judge plausibility; pass "
+            "plausible=False (--no-plausible on the command line), or fit it again."
+        )
+    if floor and model.realism is None:
+        # Programs that use a file of format 1 must go on working.
+        _logger.warning(
+            "This model file holds no training rows, so plausibility is not checked; fit it again."
+        )
+        floor = 0.0
+    return Verifier(
+        model.schema,
+        model.stack,
+        bind(as_rules(rules), model.schema),
+        request.read_confidence(confidence, model.stack.checking),
+        request.read_norm(norm),
+        model.realism,
+        floor,
+        model.decider,
+    )
+
+
+def as_models(models: Any) -> list[Any]:
+    """One model may stand without its list. A pipeline or a forest is iterable, and is one."""
+    if models is None:
+        return []
+    if any(hasattr(models, name) for name in ("predict", "predict_proba", "__call__")):
+        return [models]
+    if isinstance(models, str) or not isinstance(models, Iterable):
+        raise InputError(f"Give a list of fitted models or functions, not {str(models)[:60]!r}.")
+    return list(models.values() if isinstance(models, Mapping) else models)
+
+
+def adopt_all(
+    title: str, models: Any, fitted: Fitted, cases: Cases, threshold: Threshold | None
+) -> tuple[OwnModel, ...]:
+    models = as_models(models)
+    if not models:
+        return ()
+    layout = fitted.layout or layout_of(cases.source, fitted.schema)
+    tried = cases.take(np.arange(min(_TRIED_ROWS, len(cases)))).table
+    adopted = tuple(
+        adopt(f"{title} {number}", model, fitted.schema, fitted.target, layout, tried)
+        for number, model in enumerate(models)
+    )
+    for model in adopted:
+        model.check_threshold(threshold)
+    return adopted

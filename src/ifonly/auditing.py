@@ -1,0 +1,207 @@
+"""Anyone's counterfactuals through the verifier, and beside real rows."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ifonly.answering import joined
+from ifonly.asking import Reading, read_cases
+from ifonly.errors import InputError
+from ifonly.fitted import Fitted
+from ifonly.judging import Judgement
+from ifonly.report import rule_words
+from ifonly.results import Audit, Explanations
+from ifonly.tables.cells import read_numbers
+from ifonly.tables.decode import differences
+from ifonly.tables.frames import Table
+from ifonly.threads import BLOCK, batches, run_all
+from ifonly.trust.detectors import DETECTORS, LARGEST_INLIER_FACTOR
+from ifonly.verify.cases import Cases
+from ifonly.verify.goal import ClassGoal, Threshold, goal_rows
+from ifonly.verify.verifier import FLOOR, Verdict, Verifier
+
+VERDICTS = ("unreadable", "not_reached", "breaks_rules", "implausible", "fragile", "sound")
+_ROW_COLUMN = "ifonly_row"
+_logger = logging.getLogger("ifonly")
+
+
+def audit_rows(
+    model: Fitted,
+    verifier: Verifier,
+    counterfactuals: Any,
+    desired: Any,
+    originals: Any,
+    threshold: Threshold | None,
+) -> Audit:
+    reading, sources = _read(model, counterfactuals, desired, originals, threshold)
+    rows = reading.readable()
+    cases = rows if sources is None else sources.take(rows.rows)
+    if sources is None and verifier.policy.rules():
+        _logger.warning(
+            "Without originals, only the rules on values are checked, not those on changes."
+        )
+
+    def verify(at: np.ndarray, _: Any) -> Verdict:
+        return verifier.verify(rows.take(at).table, cases.take(at), paired=sources is not None)
+
+    verdict: Verdict = joined(run_all(verify, batches(len(rows), BLOCK)))
+    judgement = Judgement(model, verifier, rows.goal, verdict)
+    faults = np.array([judgement.fault(line) for line in range(len(rows))], object).reshape(-1, 2)
+    uncertainties = _uncertainties(model, rows)
+    novelty, against_real = _beside_real_rows(model, rows, uncertainties)
+    lines = pd.DataFrame(
+        {
+            "verdict": faults[:, 0],
+            "reason": faults[:, 1],
+            "valid": verdict.standing.reached,
+            "confidence": verdict.standing.confidence,
+            **judgement.outcomes,
+            **uncertainties,
+            "plausibility": verdict.plausibility,
+            **novelty,
+            "broken_rules": [
+                "; ".join(
+                    rule_words.statement(verifier.policy, rule) for rule in rules if rule != FLOOR
+                )
+                for rules in verdict.broken
+            ],
+        }
+    )
+    if sources is not None:
+        before = _uncertainties(model, cases).assign(confidence=_confidences(verifier, cases))
+        lines = lines.assign(
+            cost=verdict.cost, changed=differences(cases.codes, rows.codes).sum(axis=1)
+        )
+        lines = lines.join((lines[before.columns] - before).add_suffix("_change"))
+
+    summary = lines.set_axis(rows.rows).reindex(range(len(reading.table)))
+    texts = summary[["verdict", "reason", "broken_rules"]].astype(object)
+    unread = {"verdict": "unreadable", "reason": pd.Series(reading.complaints), "broken_rules": ""}
+    summary = summary.assign(**texts.fillna(unread).astype(str), valid=summary["valid"].eq(True))
+    summary.insert(0, "row", np.arange(len(summary)) if sources is None else sources.rows)
+    counts = {name: int((summary["verdict"] == name).sum()) for name in VERDICTS}
+    sound = counts["sound"] / len(summary) if len(summary) else np.nan
+    overall = {"rows": len(summary), "verdicts": counts, "sound": sound, **against_real}
+    return Audit(
+        reading.table.take(np.arange(len(summary))), summary.reset_index(drop=True), overall
+    )
+
+
+def _read(
+    model: Fitted, counterfactuals: Any, desired: Any, originals: Any, threshold: Threshold | None
+) -> tuple[Reading, Cases | None]:
+    """The counterfactuals, and for each of them its original, if those are given."""
+    pairs = None
+    if isinstance(counterfactuals, Explanations):
+        result = counterfactuals
+        originals = result._cases if originals is None else originals
+        counterfactuals, pairs = (
+            result._rows.take(result._found),
+            result._summary["row"].to_numpy()[result._found],
+        )
+    table = model.schema.open(counterfactuals)
+    if originals is None:
+        if desired is None:
+            raise InputError("Say what the counterfactuals were to get, with desired (--desired).")
+        return read_cases(model, table, desired, threshold), None
+    opened = model.schema.open(originals)
+    pairs = _pairs(table, opened, pairs)
+    # One label for each row may be for each counterfactual, or for each original as in `explain`.
+    own_labels = np.ndim(desired) == 1 and len(desired) == len(table) != len(opened)
+    if own_labels:
+        source = read_cases(model, opened.take(pairs), desired, threshold)
+    else:
+        whole = read_cases(model, opened, desired, threshold)
+        complaints = {
+            line: whole.complaints[row] for line, row in enumerate(pairs) if row in whole.complaints
+        }
+        source = Reading(opened, whole.codes[pairs], complaints, goal_rows(whole.goal, pairs))
+    codes, own_complaints = model.schema.read(table)
+    complaints = {
+        line: f"In its original, {why}" for line, why in source.complaints.items()
+    } | own_complaints
+    return Reading(table, codes, complaints, source.goal), Cases(
+        opened, pairs, source.codes, source.goal
+    )
+
+
+def _pairs(table: Table, originals: Table, known: np.ndarray | None) -> np.ndarray:
+    if known is None and table.find(_ROW_COLUMN) is not None:
+        known = read_numbers(table.column(_ROW_COLUMN))[0]
+    if known is None:
+        if len(originals) not in (1, len(table)):
+            raise InputError(
+                f"There are {len(table):,} counterfactuals and {len(originals):,} originals; give one "
+                f"original for each, or add a column {_ROW_COLUMN} with each one's position from 0."
+            )
+        return np.arange(len(table)) % max(len(originals), 1)
+    wrong = ~np.isin(known, np.arange(len(originals)))
+    if wrong.any():
+        raise InputError(
+            f"In {table.place(int(wrong.argmax()))}, {_ROW_COLUMN} is not the position of one of the "
+            f"{len(originals):,} originals, counted from 0; give the table that was explained."
+        )
+    return known.astype(int)
+
+
+def _uncertainties(model: Fitted, rows: Cases) -> pd.DataFrame:
+    classes = rows.goal.desired.argmax(axis=1) if isinstance(rows.goal, ClassGoal) else None
+    return model.uncertainties(rows.codes, classes)
+
+
+def _confidences(verifier: Verifier, cases: Cases) -> np.ndarray:
+    draws_alone = replace(verifier, decider=None)
+    blocks = run_all(
+        lambda at, _: draws_alone.assess(cases.take(at), cases.codes[at]).confidence,
+        batches(len(cases), BLOCK),
+    )
+    return np.concatenate(blocks)
+
+
+def _beside_real_rows(
+    model: Fitted, rows: Cases, uncertainties: pd.DataFrame
+) -> tuple[dict[str, np.ndarray], dict[str, float]]:
+    """Each detector's scores and percentiles, and paper B's figures for the set."""
+    names = [f"{name}{suffix}" for name in DETECTORS for suffix in ("", "_percentile")]
+    columns, realism = {name: np.full(len(rows), np.nan) for name in names}, model.realism
+    if realism is None or not len(rows):
+        return columns, {}
+    own, real = (
+        model.schema.min_max_scaled(codes) for codes in (rows.codes, realism.reference_codes)
+    )
+    real_scores = {}
+    for name, score in realism.detectors.items():
+        columns[name], real_scores[name] = score(own), score(real)
+    # For each row: the mean over the real rows that it is compared with.
+    typical = pd.DataFrame(np.nan, range(len(rows)), [*uncertainties, "lof_inliers", "autoencoder"])
+    for cases, references in realism.references(rows.goal):
+        for name, scores in real_scores.items():
+            ladder = np.sort(scores[references])
+            below = [
+                np.searchsorted(ladder, columns[name][cases], side) for side in ("left", "right")
+            ]
+            columns[f"{name}_percentile"][cases] = 100 * np.mean(below, axis=0) / len(ladder)
+        same_goal = rows.take(np.full(references.sum(), cases.argmax()))
+        typical.loc[cases] = [
+            *_uncertainties(
+                model, replace(same_goal, codes=realism.reference_codes[references])
+            ).mean(),
+            (real_scores["lof"][references] <= LARGEST_INLIER_FACTOR).mean(),
+            real_scores["autoencoder"][references].mean(),
+        ]
+    figures: dict[str, float] = {}
+    means = {
+        **uncertainties.mean(),
+        "lof_inliers": (columns["lof"] <= LARGEST_INLIER_FACTOR).mean(),
+    }
+    for name, value in means.items():
+        figures |= {name: float(value), f"real_{name}": float(typical[name].mean())}
+    return columns, figures | {
+        "svm_auc": float(columns["svm_percentile"].mean() / 100),
+        "reconstruction_ratio": float(
+            columns["autoencoder"].mean() / typical["autoencoder"].mean()
+        ),
+    }

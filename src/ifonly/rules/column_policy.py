@@ -1,0 +1,176 @@
+"""One column's rules: which changes it permits, and at what cost."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from ifonly.errors import InputError, is_finite_number, listing, suggestion
+from ifonly.rules.spec import ColumnRule
+from ifonly.tables.cells import Label, LabelIndex
+from ifonly.tables.columns import CategoryColumn, Column, NumberColumn
+
+# Differences of decimal numbers are inexact in binary; this much, relative, is forgiven.
+_ROUNDING = 1e-14
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnPolicy:
+    """Methods take arrays of old and new codes, which broadcast against each other."""
+
+    column: Column
+    rule: ColumnRule
+    fixed: bool
+    options: np.ndarray | None  # the only codes that a new value may take
+    ranks: np.ndarray | None  # each category's place, where they are ordered
+
+    def shift(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """The signed size of a change: in the column's units, or in steps of its order."""
+        return self.level(new) - self.level(old)
+
+    @property
+    def unit_cost(self) -> float:
+        if isinstance(self.column, NumberColumn):
+            return self.rule.cost / self.column.span
+        return self.rule.cost / (1 if self.ranks is None else max(1, np.nanmax(self.ranks)))
+
+    def cost(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        size = np.nan_to_num(np.abs(self.shift(old, new)))
+        if isinstance(self.column, CategoryColumn) and self.ranks is None:
+            size = size > 0
+        return size * self.unit_cost
+
+    def bounds(self, old: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where a number column's new values lie, before `direction` and `max_change`."""
+        assert isinstance(self.column, NumberColumn)
+        lower, upper = np.fmin(self.column.minimum, old), np.fmax(self.column.maximum, old)
+        if self.options is not None:
+            lower, upper = np.full_like(old, -np.inf), np.full_like(old, np.inf)
+        if self.rule.min is not None:
+            lower = np.full_like(old, self.rule.min)
+        if self.rule.max is not None:
+            upper = np.full_like(old, self.rule.max)
+        return lower, upper
+
+    def level(self, codes: np.ndarray) -> np.ndarray:
+        """A number, or an ordered category's rank: what relations and links add up."""
+        if self.ranks is None:
+            return codes
+        return np.where(np.isnan(codes), np.nan, self.ranks[np.nan_to_num(codes).astype(int)])
+
+    def permits(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """Whether a cell may change from `old` to a different value `new`."""
+        return ~reduce(np.logical_or, self.breaches(old, new).values())
+
+    def breaches(self, old: np.ndarray, new: np.ndarray) -> dict[str, np.ndarray]:
+        """For each kind of rule, where that change would break it."""
+        rule, shift = self.rule, self.shift(old, new)
+        slack = _ROUNDING * np.maximum(np.abs(old), np.abs(new))
+        broken = {
+            "fixed": np.full(shift.shape, self.fixed),
+            "missing": np.isnan(old + new),
+            "order": np.isnan(shift) & ~np.isnan(old + new),
+            "max_change": np.abs(shift) > rule.largest_change(old) + slack,
+        }
+        if rule.direction is not None:
+            broken["direction"] = shift <= 0 if rule.direction == "up" else shift >= 0
+        broken |= self.value_breaches(old, new)
+        if rule.step is not None:
+            broken["step"] = np.abs(shift - np.round(shift / rule.step) * rule.step) > 10 * slack
+            broken.pop("whole", None)  # whole steps from a case that is not whole
+        return broken
+
+    def value_breaches(self, old: np.ndarray, new: np.ndarray) -> dict[str, np.ndarray]:
+        """Those that concern the new value itself. `old` only widens the training range."""
+        broken = {}
+        if self.options is not None:
+            key = "unseen" if self.rule.allowed is None else "allowed"
+            broken[key] = ~np.isin(new, self.options) & ~np.isnan(new)
+        if isinstance(self.column, NumberColumn):
+            lower, upper = self.bounds(old)
+            broken["least" if self.rule.min is None else "min"] = new < lower
+            broken["most" if self.rule.max is None else "max"] = new > upper
+            if self.column.decimals == 0:
+                broken["whole"] = new % 1 > 0
+        return broken
+
+    def without(self, key: str) -> "ColumnPolicy":
+        if key == "fixed":
+            return replace(self, fixed=False)
+        return bind_column(self.column, replace(self.rule, **{key: None}), self.fixed)  # type: ignore[arg-type]
+
+
+def bind_column(column: Column, rule: ColumnRule, fixed: bool) -> ColumnPolicy:
+    if isinstance(column, NumberColumn):
+        return ColumnPolicy(column, rule, fixed, _number_options(column, rule), None)
+    for key in ("min", "max", "step"):
+        if getattr(rule, key) is not None:
+            raise InputError(
+                f"{key} is for numbers, and {column.name!r} has categories; use allowed."
+            )
+    if isinstance(rule.max_change, str):
+        raise InputError(
+            f"max_change of {column.name!r} counts steps, so it cannot be a percentage."
+        )
+    ranks = _ranks(column, rule)
+    for key in ("direction", "max_change"):
+        if ranks is None and getattr(rule, key) is not None:
+            raise InputError(
+                f"{key} of {column.name!r} needs an order for its categories; add one."
+            )
+    options: Any = np.flatnonzero(column.shares)
+    if rule.allowed is not None:
+        options = np.unique(_positions(column, "allowed", rule.allowed))
+    return ColumnPolicy(column, rule, fixed, options.astype(float), ranks)
+
+
+def _number_options(column: NumberColumn, rule: ColumnRule) -> np.ndarray | None:
+    name = column.name
+    if rule.order is not None:
+        raise InputError(f"order is for categories, and {name!r} has numbers; use allowed.")
+    if not all(map(is_finite_number, rule.allowed or ())):
+        raise InputError(
+            f"allowed of {name!r} must list numbers, not {listing(rule.allowed or ())}."
+        )
+    options = np.unique(np.array(rule.allowed or (), dtype=float))
+    if column.decimals == 0 and ((options % 1).any() or (rule.step or 1) % 1):
+        raise InputError(
+            f"{name!r} holds whole numbers, so its step and allowed must be whole too."
+        )
+    lower, upper = (
+        (-np.inf if rule.min is None else rule.min),
+        (np.inf if rule.max is None else rule.max),
+    )
+    if rule.allowed is None:
+        return None
+    if not ((lower <= options) & (options <= upper)).any():
+        raise InputError(f"No allowed value of {name!r} lies within its min and max; widen them.")
+    return options
+
+
+def _ranks(column: CategoryColumn, rule: ColumnRule) -> np.ndarray | None:
+    if rule.order is None:
+        return np.arange(column.width, dtype=float) if column.ordered else None
+    positions = _positions(column, "order", rule.order)
+    if len(set(positions)) < len(positions):
+        raise InputError(f"order of {column.name!r} lists a category twice; keep one.")
+    absent = [column.levels[at] for at in np.flatnonzero(column.shares) if at not in positions]
+    if absent:
+        raise InputError(f"order of {column.name!r} leaves out {listing(absent)}; list them all.")
+    ranks = np.full(column.width, np.nan)
+    ranks[positions] = np.arange(len(positions))
+    return ranks
+
+
+def _positions(column: CategoryColumn, key: str, labels: tuple[Label, ...]) -> list[int]:
+    index, positions = LabelIndex(column.levels), []
+    for label in labels:
+        position = index.find(label)
+        if position is None:
+            raise InputError(
+                f"{key} of {column.name!r} lists {label!r}, which is not one of its categories; "
+                + suggestion(label, column.levels)
+            )
+        positions.append(position)
+    return positions

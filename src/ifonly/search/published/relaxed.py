@@ -1,0 +1,147 @@
+"""The continuous space in which the papers' searches move.
+
+A *shift* has a coordinate for each input of the network, and is zero at the case itself. A number
+shifts in units of cost, and a category by its one-hot coordinates. Arrays have the shape
+(cases, starts, inputs), or broadcast to it.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+
+from ifonly.models.stack import Network, each_draw
+from ifonly.search.problem import Problem
+from ifonly.tables.columns import NumberColumn
+from ifonly.verify.goal import Goal
+
+
+class Box(NamedTuple):
+    """What differs between cases."""
+
+    inputs: Any  # of the case itself
+    lower: Any
+    upper: Any
+    own_level: Any  # 1 at each of the case's categories
+    goal: Goal
+
+
+class Scene(NamedTuple):
+    """What the cases share."""
+
+    parameters: Any  # of the draws whose gradients are followed
+    spreads: float
+    gain: Any  # how far a unit of shift moves each input
+    extent: Any  # the training range, as a shift
+    deviation: Any  # the median absolute deviation, as a shift
+    weight: Any  # the rules' cost
+    column: Any  # of each input
+    is_level: Any
+    max_columns: int
+
+
+def relax(problem: Problem, parameters: Any) -> tuple[Scene, Box]:
+    space, schema, policy = problem.space, problem.space.schema, problem.verifier.policy
+    column = np.repeat(np.arange(len(schema.columns)), np.diff(schema.offsets))
+    is_level, spans = ~schema.numeric[column], _spans(problem)
+    extent, deviation = np.ones((2, schema.width))
+    realism = problem.verifier.realism
+    for at, number in enumerate(schema.columns):
+        if isinstance(number, NumberColumn):
+            full = (number.maximum - number.minimum) or number.span
+            values = pd.Series(realism.sample.codes[:, at] if realism else [0.0])
+            typical = (values - values.median()).abs().median()
+            extent[schema.offsets[at]] = full / number.span
+            deviation[schema.offsets[at]] = (typical if typical > 0 else full) / number.span
+
+    lower, upper, own_level = np.zeros((3, len(space), schema.width))
+    own, open_ = space.origin[:, space.sliders], space.lower <= space.upper
+    lower[:, schema.offsets[space.sliders]] = (
+        open_ * (space.lower - own) / spans[space.sliders]
+    ).clip(max=0)
+    upper[:, schema.offsets[space.sliders]] = (
+        open_ * (space.upper - own) / spans[space.sliders]
+    ).clip(min=0)
+    columns = space.option_column
+    shift = (space.option_code - space.origin[:, columns]) / spans[columns]
+    shift = np.where(schema.numeric[columns], shift, shift != 0) * np.isfinite(space.option_cost)
+    np.minimum.at(lower.T, schema.input_of(columns, space.option_code), shift.T)
+    np.maximum.at(upper.T, schema.input_of(columns, space.option_code), shift.T)
+    rows, categories = np.nonzero(~schema.numeric & ~space.missing)
+    own_inputs = rows, schema.input_of(categories, space.origin[rows, categories])
+    own_level[own_inputs] = 1
+    lower[own_inputs] = -np.maximum.reduceat(upper, schema.offsets[:-1], axis=1)[rows, categories]
+
+    weight = np.array([policy.columns[at].rule.cost for at in column])
+    gain = np.where(is_level, 1, schema.number_spans)
+    gain, extent, deviation, weight = np.array([gain, extent, deviation, weight], np.float32)
+    scene = Scene(
+        parameters,
+        problem.spreads,
+        gain,
+        extent,
+        deviation,
+        weight,
+        column.astype(np.int32),
+        is_level,
+        space.max_columns,
+    )
+    box = Box(
+        problem.inputs(space.origin),
+        lower.clip(-1e12),
+        upper.clip(max=1e12),
+        own_level,
+        problem.goal,
+    )
+    return scene, jax.tree.map(lambda part: part[:, None], box)
+
+
+def as_points(problem: Problem, shifts: np.ndarray) -> np.ndarray:
+    """The legal points nearest to hardened shifts, of shape (cases, inputs)."""
+    space, offsets = problem.space, problem.space.schema.offsets
+    wanted = space.origin + shifts[:, offsets[:-1]] * _spans(problem)
+    for at in np.flatnonzero(~space.schema.numeric):
+        levels = shifts[:, offsets[at] : offsets[at + 1]]
+        wanted[:, at] = np.where(levels.max(axis=1) > 0, levels.argmax(axis=1), space.origin[:, at])
+    return space.legalised(wanted)
+
+
+def hardened(scene: Scene, box: Box, shift: jax.Array) -> jax.Array:
+    """With each category at its strongest level, and no more columns changed than the rules allow.
+
+    Its gradient passes straight through, so a network only ever sees real categories.
+    """
+    width = shift.shape[-1]
+    # The case's own level wins a tie, and a closed one never wins.
+    strength = jnp.where(box.upper + box.own_level > 0, shift + box.own_level * (1 + 1e-6), -1)
+    first = jnp.where(strength == per_column(scene, strength, "max"), jnp.arange(width), width)
+    chosen = (jnp.arange(width) == per_column(scene, first, "min")) & (strength >= 0)
+    hard = jnp.where(scene.is_level, chosen - box.own_level, shift)
+
+    def fewer(hard: jax.Array) -> jax.Array:
+        size = per_column(scene, jnp.abs(hard) * scene.weight, "max")
+        once = jnp.where(jnp.diff(scene.column, prepend=-1) > 0, size, -1)
+        return hard * (size >= jnp.sort(once, axis=-1)[..., -scene.max_columns][..., None])
+
+    hard = jax.lax.cond(scene.max_columns <= scene.column[-1], fewer, lambda hard: hard, hard)
+    return jax.lax.stop_gradient(hard) + (shift - jax.lax.stop_gradient(shift))
+
+
+def per_column(scene: Scene, values: jax.Array, reduction: str) -> jax.Array:
+    """For each input, the "max", "min" or "sum" over the inputs of its column."""
+    reduce = getattr(jax.ops, f"segment_{reduction}")
+    reduced = reduce(values.T, scene.column, values.shape[-1], indices_are_sorted=True)
+    return reduced[scene.column].T
+
+
+def outputs(network: Network, scene: Scene, box: Box, shift: jax.Array) -> jax.Array:
+    """Of shape (draws, cases, starts, outputs)."""
+    inputs = (box.inputs + scene.gain * shift).reshape(-1, shift.shape[-1])
+    flat = each_draw(network, scene.parameters, inputs)
+    return flat.reshape(len(flat), *shift.shape[:2], -1)
+
+
+def _spans(problem: Problem) -> np.ndarray:
+    return np.array([getattr(column, "span", 1.0) for column in problem.space.schema.columns])

@@ -1,0 +1,152 @@
+"""The one loop of the papers' searches, compiled a few steps at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ifonly.errors import InputError, is_finite_number
+from ifonly.models.stack import Network, in_tiles
+from ifonly.search.candidates import Candidates, scored, unscored
+from ifonly.search.problem import Problem, slack_of_draws
+from ifonly.search.published.relaxed import Box, Scene, as_points, relax
+from ifonly.verify.goal import ClassGoal, Goal
+
+MOST_ITERATIONS = 100_000
+# Where no number of iterations is set.
+_LONGEST_WALK = 1_000
+_STRIDE = 10
+_INSIDE_THE_BOUNDS = 0.02  # standard deviations of the target
+
+
+class State(NamedTuple):
+    result: Any  # (cases, starts, inputs): the hardened shift that the method would return now
+    memory: Any  # whatever else it carries, with the cases on the first axis
+
+
+Step = Callable[[Network, Scene, Box, Any, State, jax.Array], State]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method(ABC):
+    """Immutable settings for a search."""
+
+    iterations: int | None = None
+    grid: ClassVar[Mapping[str, Sequence[Any]]]  # what the tuner tries
+
+    @abstractmethod
+    def _begin(self, problem: Problem, box: Box, seed: int) -> tuple[Step, Any, State]:
+        """The step, the numbers to pass it, and the first state."""
+
+    @property
+    def _stops_once_valid(self) -> bool:
+        return self.iterations is None
+
+
+def read_method(method: Any) -> Method | None:
+    """None stands for the default search."""
+    if isinstance(method, str) and method == "auto":
+        return None
+    if not isinstance(method, Method):
+        raise InputError(
+            f'method must be "auto" or an object such as ifonly.methods.Gradient(), not {method!r}.'
+        )
+    return method
+
+
+def walk(
+    method: Method, problem: Problem, seed: int, *, all_draws: bool = False, path: bool = False
+) -> list[np.ndarray]:
+    """For each case, its points of shape (steps, starts, columns): the last one, or the whole path."""
+    stack = problem.verifier.stack
+    scene, box = relax(problem, stack.parameters if all_draws else stack.steering_parameters)
+    step, settings, state = method._begin(problem, box, seed)
+    length, rows = method.iterations or _LONGEST_WALK, np.arange(len(problem))
+    shifts = [[start[None]] for start in state.result]
+    for done in range(0, length, _STRIDE):
+        if not len(rows) or problem.must_stop():
+            break
+        stride = partial(_stride, step, stack.network, scene, settings, done, length)
+        with jax.enable_x64(False):
+            after, passed = in_tiles(stride, box, state)
+        passed = passed[:, : length - done]
+        kept, going = np.full(len(rows), passed.shape[1]), np.ones(len(rows), bool)
+        if method.iterations is None:
+            moved = jax.tree.map(
+                lambda a, b: (a != b).reshape(len(a), -1).any(axis=1), state, after
+            )
+            going = np.any(jax.tree.leaves(moved), axis=0)
+        if method._stops_once_valid:
+            arrived, steps = _first_valid(problem.take(rows), passed[:, :, 0])
+            kept[arrived], going[arrived] = steps + 1, False
+        for row, part, count in zip(rows, passed, kept, strict=True):
+            shifts[row] = [*shifts[row], part[:count]] if path else [part[count - 1 : count]]
+        rows, (box, state) = (
+            rows[going],
+            jax.tree.map(lambda part, keep=going: part[keep], (box, after)),
+        )
+
+    walks = [np.concatenate(parts) for parts in shifts]
+    sizes = [each.shape[0] * each.shape[1] for each in walks]
+    flat = np.concatenate(walks).reshape(sum(sizes), -1)
+    points = as_points(problem.take(np.repeat(np.arange(len(walks)), sizes)), flat)
+    parts = np.split(points, np.cumsum(sizes)[:-1])
+    return [part.reshape(*each.shape[:2], -1) for part, each in zip(parts, walks, strict=True)]
+
+
+def search_by(method: Method, problem: Problem, seed: int) -> Candidates:
+    """Of the points that a method ends at from its starts, the best."""
+    ends = [points[-1] for points in walk(method, problem, seed)]
+    owners, best = np.repeat(np.arange(len(ends)), len(ends[0])), unscored(problem.space.origin)
+    best.improve(owners, scored(problem.take(owners), np.concatenate(ends)))
+    return best
+
+
+def cross_entropy(outputs: jax.Array, goal: Goal, spreads: float) -> jax.Array:
+    """Of the draws' mean probability. For regression, how far the means are from the bounds."""
+    if not isinstance(goal, ClassGoal):
+        return jax.nn.relu(_INSIDE_THE_BOUNDS - slack_of_draws(outputs, goal, spreads))
+    own = jnp.sum(jax.nn.log_softmax(outputs) * goal.desired, axis=-1)
+    return jnp.log(len(outputs)) - jax.nn.logsumexp(own, axis=0)
+
+
+def require_number(
+    name: str, value: Any, *, above: float = 0, most: float = np.inf, zero: bool = False
+) -> None:
+    if not is_finite_number(value) or not (above < value <= most or (zero and value == 0)):
+        span = ("0 or more" if zero else f"above {above}") + (
+            f" and at most {most}" if most < np.inf else ""
+        )
+        raise InputError(f"{name} must be a number {span}, not {value!r}.")
+
+
+def _first_valid(problem: Problem, shifts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cases whose last shift is valid, and the first of theirs that is."""
+    arrived = np.flatnonzero(problem.goal_slack(as_points(problem, shifts[:, -1])) >= 0)
+    batch = problem.take(np.repeat(arrived, shifts.shape[1]))
+    slack = batch.goal_slack(as_points(batch, shifts[arrived].reshape(len(batch), shifts.shape[2])))
+    return arrived, (slack.reshape(-1, shifts.shape[1]) >= 0).argmax(axis=1)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _stride(
+    step: Step,
+    network: Network,
+    scene: Scene,
+    settings: Any,
+    done: int,
+    length: int,
+    box: Box,
+    state: State,
+) -> tuple[State, jax.Array]:
+    def one(state: State, count: jax.Array) -> tuple[State, jax.Array]:
+        state = step(network, scene, box, settings, state, jnp.stack([count, length]))
+        return state, state.result
+
+    state, results = jax.lax.scan(one, state, done + jnp.arange(_STRIDE))
+    return state, results.swapaxes(0, 1)

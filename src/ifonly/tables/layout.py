@@ -1,0 +1,110 @@
+"""The form of the training table, so that a user's own model gets its rows in that same form."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ifonly.errors import InputError
+from ifonly.tables.cells import Label, plain
+from ifonly.tables.columns import CategoryColumn, NumberColumn
+from ifonly.tables.decode import differences
+from ifonly.tables.frames import Table
+from ifonly.tables.schema import Schema
+
+
+@dataclass(frozen=True)
+class Layout:
+    """An entry for each of the schema's `input_names`."""
+
+    kind: str  # "pandas", "array", or the name of another library's frames
+    labels: tuple[Label, ...]
+    types: tuple[str, ...]
+
+    def rows(
+        self, schema: Schema, names: Sequence[str], cases: Table, old: np.ndarray, new: np.ndarray
+    ) -> Any:
+        """The columns `names` of `cases`, whose codes are `old`, with the codes `new`."""
+        positions = {column.name: at for at, column in enumerate(schema.columns)}
+        entries = dict(
+            zip(schema.input_names, zip(self.labels, self.types, strict=True), strict=True)
+        )
+        columns = {}
+        for name in names:
+            if cases.find(name) is None:
+                raise InputError(
+                    f"Your model needs the column {name!r}, which is not in {cases.source}; add it."
+                )
+            (label, kind), cells = entries[name], cases.column(name).reset_index(drop=True)
+            if name in positions:
+                at = positions[name]
+                column = schema.columns[at]
+                if isinstance(column, NumberColumn):
+                    cells = _numbers(new[:, at], kind)
+                else:
+                    changed = differences(old[:, at], new[:, at])
+                    cells = _labels(
+                        column, new[:, at], cells.mask(changed) if changed.any() else cells, kind
+                    )
+            else:
+                cells = _cast(cells, kind)
+            columns[label] = cells
+        frame = pd.DataFrame(columns)
+        if self.kind == "array":
+            return frame.to_numpy().reshape(len(frame), *(schema.image_shape or (len(names),)))
+        if self.kind == "pandas":
+            return frame
+        arrow = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+        library: Any = nw.Implementation.from_string(self.kind)
+        return nw.from_arrow(arrow, backend=library).to_native()
+
+
+def layout_of(table: Table, schema: Schema) -> Layout:
+    positions = [table.find(name) for name in schema.input_names]
+    labels, types = [], []
+    for name, position in zip(schema.input_names, positions, strict=True):
+        cells = pd.Series(name=name, dtype=object) if position is None else table.column(name)
+        kind = str(cells.dtype)
+        if table.origin == "file":  # as pandas itself would have read it
+            kind = {"string": "object", "boolean": "object", "Int64": "float64"}.get(kind, kind)
+        label = plain(cells.name)
+        labels.append(label if isinstance(label, Label) else name)
+        types.append(kind)
+    kind = "array" if table.origin == "array" else "pandas"
+    if table.foreign is not None:
+        kind = str(table.foreign.empty.implementation)
+    return Layout(kind, tuple(labels), tuple(types))
+
+
+def _numbers(codes: np.ndarray, kind: str) -> pd.Series:
+    """In the type that was trained on, unless that would change a value, as an int would 2.5."""
+    cells = pd.Series(codes)
+    with np.errstate(invalid="ignore", over="ignore"):
+        typed = _cast(cells, kind)
+    if typed.dtype.kind in "biu":
+        kept = np.array_equal(typed.to_numpy(float, na_value=np.nan), codes, equal_nan=True)
+        return typed if kept else cells
+    return typed
+
+
+def _labels(column: CategoryColumn, codes: np.ndarray, written: pd.Series, kind: str) -> pd.Series:
+    positions = np.nan_to_num(codes, nan=-1).astype(int)
+    if kind == "category":
+        return pd.Series(pd.Categorical.from_codes(positions, column.levels, column.ordered))
+    values = np.array([*column.levels, np.nan], object)[positions]
+    if isinstance(column.levels[0], str) and written.dtype.kind in "OU":
+        # Text stays as it is written: to the user's encoder, "?" may be a category like any other.
+        values = np.where(written.notna(), written.to_numpy(object), values)
+    cells = pd.Series(values, dtype=object)
+    return cells if kind == "bool" and cells.hasnans else _cast(cells, kind)
+
+
+def _cast(cells: pd.Series, kind: str) -> pd.Series:
+    with suppress(TypeError, ValueError, OverflowError, NotImplementedError):
+        return cells.astype(kind)
+    return cells

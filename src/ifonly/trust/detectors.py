@@ -1,0 +1,42 @@
+"""The papers' novelty detectors. They judge answers, and never guide a search.
+
+Each is fitted to min-max scaled rows, and gives a function whose scores rise with oddness.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ifonly.trust.autoencoder import autoencoder
+
+Scorer = Callable[[np.ndarray], np.ndarray]
+
+NEIGHBOURS = 20
+# Where scikit-learn, and so paper A, draws the line between inliers and outliers.
+LARGEST_INLIER_FACTOR = 1.5
+_SVM_OUTLIER_SHARE = 0.1
+
+
+def local_outlier_factor(rows: np.ndarray, neighbours: int = NEIGHBOURS) -> Scorer:
+    from sklearn.neighbors import LocalOutlierFactor
+
+    # Repeated rows have an infinite density, beside which every other row looks like an outlier.
+    distinct = np.unique(rows, axis=0)
+    if len(distinct) < 2:
+        return lambda others: np.where((others == distinct).all(axis=1), 1.0, np.inf)
+    model = LocalOutlierFactor(min(neighbours, len(distinct) - 1), novelty=True).fit(distinct)
+    return lambda others: -model.score_samples(others)
+
+
+def one_class_svm(rows: np.ndarray) -> Scorer:
+    from sklearn.svm import OneClassSVM
+
+    model = OneClassSVM(nu=_SVM_OUTLIER_SHARE, gamma="scale").fit(rows)
+    return lambda others: -model.decision_function(others)
+
+
+DETECTORS: dict[str, Callable[[np.ndarray], Scorer]] = {
+    "lof": local_outlier_factor,
+    "svm": one_class_svm,
+    "autoencoder": autoencoder,
+}
