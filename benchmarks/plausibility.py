@@ -61,7 +61,7 @@ def detection(name):
 def answers(name):
     """The real rows are test rows, which neither the search nor the detectors have seen."""
     _, test, target = split(name, 0)
-    explainer, cases, test = fitted(name, 0, 0), test.head(CASES), test.head(2_000)
+    explainer, cases, test = fitted(name, 0, 0), test.tail(CASES), test.head(2_000)
     explainer.explain(cases.head(2))
     (free, free_seconds), (result, seconds) = (
         timed(lambda on=on: explainer.explain(cases, plausible=on)) for on in (False, True)

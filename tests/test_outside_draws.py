@@ -92,5 +92,5 @@ def test_classes_in_the_wrong_order_warn():
 
 
 def test_the_worked_example():
-    example = runpy.run_path(Path(__file__).parents[1] / "examples" / "numpyro_draws.py")
+    example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "numpyro_draws.py"))
     assert "found" in set(example["result"].summary["status"])

@@ -262,11 +262,10 @@ def test_its_faults_come_back_in_words(model, words):
 
 def test_a_nan_in_the_middle_of_a_search_is_an_error():
     def brittle(rows):
-        chance = np.where(rows["z"] > 5, np.nan, rows["x"])
+        chance = np.where((rows["z"] == 0.1234) & (rows["x"] > 0.2), np.nan, rows["x"])
         return np.column_stack([1 - chance, chance])
 
     explainer = real_linear_explainer(SQUARE, {"x": 10}, -5, model=brittle)
-    rules = {"columns": {"z": {"max": 50}}}
     assert "returned NaN" in refusal(
-        explainer.explain, {"x": 0.1, "z": 0.1}, "yes", rules=rules, plausible=False
+        explainer.explain, {"x": 0.1, "z": 0.1234}, "yes", plausible=False
     )

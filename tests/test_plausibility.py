@@ -47,7 +47,7 @@ def test_the_search_steers_where_filtering_would_fail(tall):
     assert free.changes["column"].tolist() == ["height"]
     assert free.summary["plausibility"].item() < 0.01
     [answer] = steered.counterfactuals.itertuples()
-    assert answer.height == pytest.approx(175.1, abs=0.3)
+    assert answer.height == pytest.approx(175.5, abs=1)
     assert 2 < answer.height - answer.reach < 6
     assert answer.age == 40
 

@@ -64,7 +64,9 @@ def dice(method, model, train, outcome):
         explainer = dice_ml.Dice(data, wrapped, method=method)  # it keeps state between calls
         options = {"random_seed": 0} if method == "random" else {}
         if ranges is not None:
-            options |= {"features_to_vary": list(ranges), "permitted_range": ranges}
+            # The gradient method needs a range even for the numbers that are fixed.
+            whole = {name: [train[name].min(), train[name].max()] for name in numbers}
+            options |= {"features_to_vary": list(ranges), "permitted_range": whole | ranges if method == "gradient" else ranges}
         [found] = explainer.generate_counterfactuals(
             case, 1, desired_class=1, **options
         ).cf_examples_list
@@ -110,6 +112,8 @@ def out_of_time(*_):
 
 def main(peer, folder):
     warnings.simplefilter("ignore")
+    # As in pandas 1, for which DiCE was written. Its gradient method fails on booleans.
+    pd.get_dummies = partial(pd.get_dummies, dtype=np.uint8)
     torch.set_num_threads(1)
     torch.manual_seed(0)
     np.random.seed(0)

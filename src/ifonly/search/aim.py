@@ -3,44 +3,43 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from ifonly.search.problem import Problem
+from ifonly.search.starts import similar_rows
 from ifonly.verify.goal import ClassGoal
 from ifonly.verify.realism import FEWEST_REFERENCES
 
 # Cheapest answers gather at whatever limit they are given, so at the floor they would all be odd.
-AIM = 0.25
-IMAGE_AIM = 0.5
-# A number moves no farther out than this share of the real rows of the outcome, at either end.
-TAIL = 0.025
+_AIM, _IMAGE_AIM = 0.25, 0.5
+# A number moves no farther out than this share of so many similar real rows, at either end.
+_TAIL, _SIMILAR = 0.1, 100
 
 
 def ordinary(problem: Problem) -> Problem:
-    """Within the usual values of each column, and no odder than most real rows or the case itself."""
+    """With the usual values of similar rows, and no odder than most real rows or the case itself."""
     realism, space, goal = problem.verifier.realism, problem.space, problem.goal
     assert realism is not None
     if space.schema.image_shape and isinstance(goal, ClassGoal):
-        # A person reads an image as a whole, so it must be like those of the class that it is to have.
-        limit = realism.most_oddness(np.full(len(problem), IMAGE_AIM), goal)
+        # A person reads an image as a whole, so it must be like those of its desired class.
         labels = np.array([normal.label for normal in realism.density.normals])
         fitting = (labels == goal.desired.argmax(axis=1)[:, None]) | np.isnan(labels)
-        return replace(
-            problem,
-            most_oddness=np.where(
-                fitting, np.minimum(problem.most_oddness, limit[:, None]), -1e100
-            ),
-        )
+        limit = realism.most_oddness(np.full(len(problem), _IMAGE_AIM), goal)
+        limits = np.where(fitting, limit[:, None], -1e100)
+    else:
+        limit = realism.most_oddness(np.full(len(problem), _AIM), goal)
+        limits = np.maximum(limit, realism.oddness(problem.cases.codes))[:, None]
+        space = space.within(*_usual_values(problem))
+    return replace(problem, space=space, most_oddness=np.minimum(problem.most_oddness, limits))
 
-    low, high = space.lower.copy(), space.upper.copy()
-    for cases, examples in realism.examples(goal):
-        if len(examples) >= FEWEST_REFERENCES:
-            ends = pd.DataFrame(examples[:, space.sliders]).quantile([TAIL, 1 - TAIL])
-            low[cases], high[cases] = ends.to_numpy()
-    limit = realism.most_oddness(np.full(len(problem), AIM), goal)
-    limit = np.maximum(limit, realism.oddness(problem.cases.codes))
-    return replace(
-        problem,
-        space=space.within(low, high),
-        most_oddness=np.minimum(problem.most_oddness, limit[:, None]),
-    )
+
+def _usual_values(problem: Problem) -> np.ndarray:
+    """The low and the high end for each case and slider."""
+    space = problem.space
+    ends = np.stack([space.lower, space.upper])
+    for cases, similar in similar_rows(problem, _SIMILAR):
+        if similar.shape[1] >= FEWEST_REFERENCES:
+            values = np.sort(similar[..., space.sliders], axis=1)  # missing ones last
+            last = (~np.isnan(values)).sum(axis=1, keepdims=True) - 1
+            for end, share in zip(ends, (_TAIL, 1 - _TAIL), strict=True):
+                end[cases] = np.take_along_axis(values, np.round(share * last).astype(int), 1)[:, 0]
+    return ends

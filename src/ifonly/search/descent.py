@@ -56,6 +56,8 @@ def descend(
         keep = (switches[rows] >= 2) | onward[:, None]
         advance = np.where(onward[:, None], np.inf, reach[rows])
         step = _next_point(batch, here, tangent, need, retreat, advance, keep, onward)
+        to_beat = np.minimum(ceiling[rows], best.cost_if_passing[rows])
+        step = _within_limits(batch, here, step, tangent, need, (1 + _OPTIMISM / 2) * to_beat)
         step_cost = batch.cost(step)
 
         if not exact:
@@ -105,12 +107,15 @@ def _next_point(
     given_back = np.where(home, own, own.clip(low, high))
     start[:, space.sliders] = np.where(onward[:, None], value, given_back)
     need = need + gain_between(space, tangent, start, here)
-    points = cheapest_point(
-        replace(space, lower=low, upper=high), start, tangent, need, problem.norm
-    )
-    rows = np.flatnonzero(problem.excess(points) > 0)
+    return cheapest_point(replace(space, lower=low, upper=high), start, tangent, need, problem.norm)
+
+
+def _within_limits(
+    problem: Problem, here: np.ndarray, step: np.ndarray, tangent: Tangent, need: np.ndarray, ceiling: np.ndarray
+) -> np.ndarray:
+    rows = np.flatnonzero(problem.excess(step) > 0)
     if len(rows):
-        left = (need - gain_between(space, tangent, start, points))[rows]
+        left = (need - gain_between(problem.space, tangent, here, step))[rows]
         local = Tangent(*(part[rows] for part in tangent))
-        points[rows] = mend(problem.take(rows), points[rows], local, left)
-    return points
+        step[rows] = mend(problem.take(rows), step[rows], local, left, ceiling[rows])
+    return step

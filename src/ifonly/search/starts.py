@@ -1,28 +1,30 @@
 """Legal points to start a search from: random ones, and those nearest to real rows."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from ifonly.rules.space import Space
 from ifonly.search.problem import Problem
 
-_MOST_EXAMPLES = 1_000
+
+def similar_rows(problem: Problem, count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Cases, and the nearest real rows that have their desired outcome: (cases, count, columns)."""
+    realism, scaled = problem.verifier.realism, problem.space.schema.min_max_scaled
+    for cases, examples in realism.examples(problem.goal) if realism else ():
+        distances = cdist(scaled(problem.cases.codes[cases]), scaled(examples))
+        yield np.flatnonzero(cases), examples[np.argsort(distances, axis=1, kind="stable")[:, :count]]
 
 
 def real_points(problem: Problem, per_case: int) -> tuple[np.ndarray, np.ndarray]:
-    """The cases and points that come as near as the rules allow to close real rows of the outcome."""
-    realism, space = problem.verifier.realism, problem.space
-    owners, wanted = [np.zeros(0, int)], [space.origin[:0]]
-    for cases, examples in realism.examples(problem.goal) if realism else ():
-        examples = examples[:_MOST_EXAMPLES]
-        if len(examples):
-            own = space.schema.min_max_scaled(problem.cases.codes[cases])
-            distances = cdist(own, space.schema.min_max_scaled(examples), "cityblock")
-            nearest = np.argsort(distances, axis=1, kind="stable")[:, :per_case]
-            owners.append(np.repeat(np.flatnonzero(cases), nearest.shape[1]))
-            wanted.append(examples[nearest.ravel()])
+    """Cases, and points that come as near to similar real rows as the rules allow."""
+    owners, wanted = [np.zeros(0, int)], [problem.space.origin[:0]]
+    for cases, similar in similar_rows(problem, per_case):
+        owners.append(np.repeat(cases, similar.shape[1]))
+        wanted.append(similar.reshape(-1, similar.shape[2]))
     rows = np.concatenate(owners)
-    return rows, space.take(rows).legalised(np.concatenate(wanted))
+    return rows, problem.space.take(rows).legalised(np.concatenate(wanted))
 
 
 def random_points(

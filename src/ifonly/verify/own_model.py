@@ -110,7 +110,7 @@ class OwnModel:
         own = [plain(label) for label in getattr(self.model, "classes_", range(target.width))]
         order = [LabelIndex(own).find(label) for label in target.classes]
         if own == list(range(target.width)):  # labels that were encoded in sorted order
-            return own
+            return list(range(target.width))
         if None in order:
             raise InputError(
                 f"{self.title} has the classes {listing(own)}, and the target has "

@@ -114,8 +114,9 @@ def hardened(scene: Scene, box: Box, shift: jax.Array) -> jax.Array:
     Its gradient passes straight through, so a network only ever sees real categories.
     """
     width = shift.shape[-1]
-    # The case's own level wins a tie, and a closed one never wins.
-    strength = jnp.where(box.upper + box.own_level > 0, shift + box.own_level * (1 + 1e-6), -1)
+    open_ = box.upper + box.own_level > 0
+    # The case's own level wins a tie at 0, and loses one at 1.
+    strength = jnp.where(open_, shift + box.own_level * (1 - 1e-6 - 2e-6 * shift), -1)
     first = jnp.where(strength == per_column(scene, strength, "max"), jnp.arange(width), width)
     chosen = (jnp.arange(width) == per_column(scene, first, "min")) & (strength >= 0)
     hard = jnp.where(scene.is_level, chosen - box.own_level, shift)
@@ -126,7 +127,11 @@ def hardened(scene: Scene, box: Box, shift: jax.Array) -> jax.Array:
         return hard * (size >= jnp.sort(once, axis=-1)[..., -scene.max_columns][..., None])
 
     hard = jax.lax.cond(scene.max_columns <= scene.column[-1], fewer, lambda hard: hard, hard)
-    return jax.lax.stop_gradient(hard) + (shift - jax.lax.stop_gradient(shift))
+    # Only differences between levels matter, so their mean is kept out of the gradient.
+    levels = (scene.is_level & open_).astype(shift.dtype)
+    mean = per_column(scene, levels * shift, "sum") / jnp.maximum(per_column(scene, levels, "sum"), 1)
+    passed = shift - levels * mean
+    return jax.lax.stop_gradient(hard) + (passed - jax.lax.stop_gradient(passed))
 
 
 def per_column(scene: Scene, values: jax.Array, reduction: str) -> jax.Array:
