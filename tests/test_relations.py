@@ -99,7 +99,9 @@ def test_the_search_keeps_relations_at_nearly_the_least_cost(relations):
         best.append(((legal - case).abs() @ TABLE.apply(span).rdiv(1)).min())
     np.testing.assert_array_equal(result.summary["cost"].isna(), np.isnan(best))
     # An equality moves two columns together, which a descent of one at a time does less well.
-    assert 1 - 1e-9 <= (result.summary["cost"] / best).mean() < (1.2 if "==" in relations[0] else 1.05)
+    assert (
+        1 - 1e-9 <= (result.summary["cost"] / best).mean() < (1.2 if "==" in relations[0] else 1.05)
+    )
     for row, answer in result.counterfactuals.iterrows():
         assert all(holds(text, answer, cases.loc[row]) for text in relations)
 

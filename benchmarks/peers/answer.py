@@ -66,7 +66,10 @@ def dice(method, model, train, outcome):
         if ranges is not None:
             # The gradient method needs a range even for the numbers that are fixed.
             whole = {name: [train[name].min(), train[name].max()] for name in numbers}
-            options |= {"features_to_vary": list(ranges), "permitted_range": whole | ranges if method == "gradient" else ranges}
+            options |= {
+                "features_to_vary": list(ranges),
+                "permitted_range": whole | ranges if method == "gradient" else ranges,
+            }
         [found] = explainer.generate_counterfactuals(
             case, 1, desired_class=1, **options
         ).cf_examples_list

@@ -6,30 +6,25 @@ import numpy as np
 
 from ifonly.search.problem import Problem
 from ifonly.search.starts import similar_rows
-from ifonly.verify.goal import ClassGoal
 from ifonly.verify.realism import FEWEST_REFERENCES
 
 # Cheapest answers gather at whatever limit they are given, so at the floor they would all be odd.
-_AIM, _IMAGE_AIM = 0.25, 0.5
+_AIM = 0.25
 # A number moves no farther out than this share of so many similar real rows, at either end.
 _TAIL, _SIMILAR = 0.1, 100
 
 
 def ordinary(problem: Problem) -> Problem:
     """With the usual values of similar rows, and no odder than most real rows or the case itself."""
-    realism, space, goal = problem.verifier.realism, problem.space, problem.goal
+    realism = problem.verifier.realism
     assert realism is not None
-    if space.schema.image_shape and isinstance(goal, ClassGoal):
-        # A person reads an image as a whole, so it must be like those of its desired class.
-        labels = np.array([normal.label for normal in realism.density.normals])
-        fitting = (labels == goal.desired.argmax(axis=1)[:, None]) | np.isnan(labels)
-        limit = realism.most_oddness(np.full(len(problem), _IMAGE_AIM), goal)
-        limits = np.where(fitting, limit[:, None], -1e100)
-    else:
-        limit = realism.most_oddness(np.full(len(problem), _AIM), goal)
-        limits = np.maximum(limit, realism.oddness(problem.cases.codes))[:, None]
-        space = space.within(*_usual_values(problem))
-    return replace(problem, space=space, most_oddness=np.minimum(problem.most_oddness, limits))
+    limit = realism.most_oddness(np.full(len(problem), _AIM), problem.goal)
+    limit = np.maximum(limit, realism.oddness(problem.cases.codes))
+    return replace(
+        problem,
+        space=problem.space.within(*_usual_values(problem)),
+        most_oddness=np.minimum(problem.most_oddness, limit),
+    )
 
 
 def _usual_values(problem: Problem) -> np.ndarray:

@@ -8,6 +8,7 @@ from ifonly.search import probing
 from ifonly.search.aim import ordinary
 from ifonly.search.candidates import Candidates, leading, scored, screen
 from ifonly.search.descent import descend
+from ifonly.search.imitation import imitate
 from ifonly.search.problem import Problem
 from ifonly.search.starts import random_points, real_points
 from ifonly.search.sweep import sweep
@@ -22,9 +23,12 @@ _MANY_CHANGES = 24
 
 def search(problem: Problem, seed: int) -> Candidates:
     """For each case, the cheapest point found that passes, or else the one that came nearest."""
-    if not problem.most_oddness.size:
+    if not problem.limits_oddness:
         return thorough_search(problem, seed)
-    best = thorough_search(ordinary(problem), seed, last_resort=False)
+    if problem.space.schema.image_shape:
+        best = imitate(problem)
+    else:
+        best = thorough_search(ordinary(problem), seed, last_resort=False)
     stuck = np.flatnonzero(best.slack < 0)
     if len(stuck):
         best.improve(stuck, thorough_search(problem.take(stuck), seed))

@@ -111,7 +111,12 @@ def _next_point(
 
 
 def _within_limits(
-    problem: Problem, here: np.ndarray, step: np.ndarray, tangent: Tangent, need: np.ndarray, ceiling: np.ndarray
+    problem: Problem,
+    here: np.ndarray,
+    step: np.ndarray,
+    tangent: Tangent,
+    need: np.ndarray,
+    ceiling: np.ndarray,
 ) -> np.ndarray:
     rows = np.flatnonzero(problem.excess(step) > 0)
     if len(rows):

@@ -27,7 +27,9 @@ _STALLED = 0.01  # of the sum of squares, over the number of columns
 _MET = 1e-11
 
 
-def mend(problem: Problem, points: np.ndarray, tangent: Tangent, need: np.ndarray, ceiling: np.ndarray) -> np.ndarray:
+def mend(
+    problem: Problem, points: np.ndarray, tangent: Tangent, need: np.ndarray, ceiling: np.ndarray
+) -> np.ndarray:
     """`need` is what the goal still lacks at `points`. A point is given up past its `ceiling` of cost."""
     descent, rows = _Descent(problem, points, tangent, need), np.arange(len(points))
     rounds = (30 + 2 * points.shape[1]) * problem.norm
@@ -42,11 +44,13 @@ def mend(problem: Problem, points: np.ndarray, tangent: Tangent, need: np.ndarra
 
 
 class _Descent:
-    def __init__(self, problem: Problem, points: np.ndarray, tangent: Tangent, need: np.ndarray) -> None:
+    def __init__(
+        self, problem: Problem, points: np.ndarray, tangent: Tangent, need: np.ndarray
+    ) -> None:
         self._space, self._norm, self._points = problem.space, problem.norm, points.copy()
         space, relations = problem.space, problem.verifier.policy.relations
         self._terms: list[Shortfall] = [shortfalls.of_goal(problem, tangent, need)]
-        if problem.most_oddness.size:
+        if problem.limits_oddness:
             self._terms.append(shortfalls.OddnessShortfall(problem, points))
         # A relation is not overshot: it may be one half of an equality.
         self._aims = np.array([_AIM_PAST] * len(self._terms) + [0] * len(relations))
@@ -79,7 +83,9 @@ class _Descent:
         size = np.maximum(self.cost(rows), _LEAST_COST)[:, None]
         weights = [_GOAL_WEIGHTS[stage], *[1.0] * (len(self._terms) - 1)]
         margins = [aim * size for aim in self._aims]
-        lacking = [np.maximum(t.now[rows, None] + m, 0) for t, m in zip(self._terms, margins, strict=True)]
+        lacking = [
+            np.maximum(t.now[rows, None] + m, 0) for t, m in zip(self._terms, margins, strict=True)
+        ]
 
         slid = self._slides(rows, weights, lacking, _LONGEST_SLIDE * size / norm / 2.0**stage)
         slide, options = slid - points[:, space.sliders], space.option_column
@@ -117,7 +123,9 @@ class _Descent:
         points[:, space.sliders] = np.where(self._costs[:, space.sliders] > 0, slid, own)
         return points
 
-    def _slides(self, rows: np.ndarray, weights: list[Any], lacking: list[np.ndarray], longest: np.ndarray) -> np.ndarray:
+    def _slides(
+        self, rows: np.ndarray, weights: list[Any], lacking: list[np.ndarray], longest: np.ndarray
+    ) -> np.ndarray:
         """Where a Newton step takes each slider: on the grid, and not past its own value."""
         space = self._space
         value, own = self._points[rows][:, space.sliders], space.origin[rows][:, space.sliders]

@@ -62,8 +62,8 @@ def find_obstacles(problem: Problem, best: Candidates, seed: int) -> tuple[np.nd
 def _broken(problem: Problem, points: np.ndarray, demands: list[Rule]) -> list[tuple[Rule, ...]]:
     verifier, cases, codes = problem.verifier, problem.cases, problem.space.codes(points)
     breaches = verifier.policy.breaches(cases.codes, codes)
-    if problem.most_oddness.size:
-        breaches[FLOOR] = problem.too_odd_by(points).min(axis=1) > 0
+    if problem.limits_oddness:
+        breaches[FLOOR] = problem.too_odd_by(points) > 0
     breaches[CHALLENGERS] = own_slack(verifier.challengers, cases, codes).min(axis=1) < 0
     rules = [rule for rule in demands if rule in breaches]
     return [tuple(rule for rule in rules if breaches[rule][row]) for row in range(len(points))]

@@ -37,7 +37,7 @@ class Problem:
     verifier: Verifier
     cases: Cases
     space: Space
-    most_oddness: np.ndarray  # (cases, normals): a point must be within that of any one
+    most_oddness: np.ndarray  # for each case
     must_stop: Callable[[], bool]
 
     def __len__(self) -> int:
@@ -55,6 +55,10 @@ class Problem:
     def spreads(self) -> float:
         """How many standard deviations of the draws' margins the confidence comes to."""
         return max(0.0, float(ndtri(self.verifier.confidence or 0.5)))
+
+    @property
+    def limits_oddness(self) -> bool:
+        return self.verifier.floor > 0
 
     def take(self, rows: np.ndarray) -> "Problem":
         return replace(
@@ -97,13 +101,13 @@ class Problem:
         excess = np.zeros(len(points))
         for relation in policy.relations:
             excess += policy.room(relation, self.cases.codes, codes) < 0
-        if self.most_oddness.size:
-            excess += np.log1p(self.too_odd_by(points).min(axis=1).clip(0))
+        if self.limits_oddness:
+            excess += np.log1p(self.too_odd_by(points).clip(0))
         return excess
 
     def too_odd_by(self, points: np.ndarray) -> np.ndarray:
         assert self.verifier.realism is not None
-        return self.verifier.realism.density.by_normal(self.inputs(points)) - self.most_oddness
+        return self.verifier.realism.density.oddness(self.inputs(points)) - self.most_oddness
 
     def linearise(self, points: np.ndarray) -> tuple[np.ndarray, Tangent]:
         """The rough slack and its tangent."""
@@ -131,10 +135,9 @@ class Problem:
 
 def pose(verifier: Verifier, cases: Cases, must_stop: Callable[[], bool]) -> Problem:
     """The problem whose solutions are just what the verifier accepts."""
-    most_oddness = np.zeros((len(cases), 0))
+    most_oddness = np.full(len(cases), np.inf)
     if verifier.realism is not None and verifier.floor:
-        limit = verifier.realism.most_oddness(verifier.floors(cases), cases.goal)
-        most_oddness = np.tile(limit[:, None], len(verifier.realism.density.normals))
+        most_oddness = verifier.realism.most_oddness(verifier.floors(cases), cases.goal)
     space = compile_space(verifier.policy, verifier.schema, cases.codes)
     return Problem(verifier, cases, space, most_oddness, must_stop)
 

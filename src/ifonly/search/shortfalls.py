@@ -119,19 +119,18 @@ def of_relation(problem: Problem, relation: Relation, points: np.ndarray) -> Sho
 
 
 class OddnessShortfall:
-    """The distance from the normal that a point is nearest to being within, less that allowed."""
+    """The distance from the nearest normal, less the distance that is allowed."""
 
     def __init__(self, problem: Problem, points: np.ndarray) -> None:
         assert problem.verifier.realism is not None
         space, schema = problem.space, problem.space.schema
         self._normals, self._space = problem.verifier.realism.density.normals, space
-        too_odd, each = problem.too_odd_by(points), np.arange(len(points))
-        self._nearest = too_odd.argmin(axis=1)
+        inputs, each = problem.inputs(points).astype(float), np.arange(len(points))
+        self._nearest = problem.verifier.realism.density.by_normal(inputs).argmin(axis=1)
         offsets = np.array([normal.offset for normal in self._normals])[self._nearest]
-        allowed = problem.most_oddness[each, self._nearest] - offsets
+        allowed = problem.most_oddness - offsets
         self._allowed = np.sqrt(allowed.clip(0, 1e100))
 
-        inputs = problem.inputs(points).astype(float)
         self._squared = self._per_normal("squared_distance", each, inputs)
         self._pull = self._per_normal("pull", each, inputs)
         self._diagonal = np.array([n.precision_diagonal for n in self._normals])[self._nearest]

@@ -14,7 +14,10 @@ def similar_rows(problem: Problem, count: int) -> Iterator[tuple[np.ndarray, np.
     realism, scaled = problem.verifier.realism, problem.space.schema.min_max_scaled
     for cases, examples in realism.examples(problem.goal) if realism else ():
         distances = cdist(scaled(problem.cases.codes[cases]), scaled(examples))
-        yield np.flatnonzero(cases), examples[np.argsort(distances, axis=1, kind="stable")[:, :count]]
+        yield (
+            np.flatnonzero(cases),
+            examples[np.argsort(distances, axis=1, kind="stable")[:, :count]],
+        )
 
 
 def real_points(problem: Problem, per_case: int) -> tuple[np.ndarray, np.ndarray]:

@@ -21,7 +21,6 @@ _FEWEST_ROWS = 10
 class Normal:
     """Its precision is (I - basis basis') / ridge, which is never formed: inputs may be many."""
 
-    label: float  # the class that it was fitted to; NaN for several
     mean: np.ndarray
     basis: np.ndarray  # (inputs, directions)
     ridge: float
@@ -70,8 +69,7 @@ def fit_density(inputs: np.ndarray, classes: np.ndarray | None) -> Density:
     for group in np.unique(groups):
         rows = inputs[groups == group]
         count, ridge = _best_settings(rows)
-        label = np.nan if group < 0 else float(group)
-        normals += _normals(_clusters(rows, count), ridge, len(inputs), label)
+        normals += _normals(_clusters(rows, count), ridge, len(inputs))
     return Density(tuple(normals))
 
 
@@ -88,7 +86,7 @@ def _best_settings(rows: np.ndarray) -> tuple[int, float]:
         if count == 1 or len(seen) >= count * max(3 * _FEWEST_ROWS, 2 * rows.shape[1]):
             clusters = _clusters(seen, count)
             for ridge in _RIDGES:
-                oddness = Density(_normals(clusters, ridge, len(seen), np.nan)).oddness(unseen)
+                oddness = Density(_normals(clusters, ridge, len(seen))).oddness(unseen)
                 # Capped, so that a few wild rows do not blur the fit to all the others.
                 losses[count, ridge] = np.minimum(oddness, np.quantile(oddness, 0.97)).mean()
     return min(losses, key=lambda settings: losses[settings])
@@ -115,10 +113,9 @@ def _clusters(rows: np.ndarray, count: int) -> list[_Cluster]:
     return clusters
 
 
-def _normals(clusters: list[_Cluster], ridge: float, rows: int, label: float) -> tuple[Normal, ...]:
+def _normals(clusters: list[_Cluster], ridge: float, rows: int) -> tuple[Normal, ...]:
     return tuple(
         Normal(
-            label,
             mean,
             directions * np.sqrt(variances / (variances + ridge)),
             ridge,

@@ -129,7 +129,9 @@ def hardened(scene: Scene, box: Box, shift: jax.Array) -> jax.Array:
     hard = jax.lax.cond(scene.max_columns <= scene.column[-1], fewer, lambda hard: hard, hard)
     # Only differences between levels matter, so their mean is kept out of the gradient.
     levels = (scene.is_level & open_).astype(shift.dtype)
-    mean = per_column(scene, levels * shift, "sum") / jnp.maximum(per_column(scene, levels, "sum"), 1)
+    mean = per_column(scene, levels * shift, "sum") / jnp.maximum(
+        per_column(scene, levels, "sum"), 1
+    )
     passed = shift - levels * mean
     return jax.lax.stop_gradient(hard) + (passed - jax.lax.stop_gradient(passed))
 
