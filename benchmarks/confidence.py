@@ -14,7 +14,7 @@ CASES = 150
 
 def measure(explainer, others, cases, level):
     desired = 1 - explainer.predict_draws(cases).mean(axis=0).argmax(axis=1)
-    result = explainer.explain(cases, confidence=level)
+    result = explainer.explain(cases, confidence=level, plausible=False)
     found = (result.summary["status"] == "found").to_numpy()
     rows, desired = result.counterfactuals, desired[found]
     fresh = explainer.predict(rows)

@@ -59,9 +59,9 @@ def main():
         train, test, _ = split(name, 0)
         explainer, cases = fitted(name, 0, 0), test.head(CASES)
         columns = {column: {"step": step} for column, step in steps.items() if step}
-        ours = explainer.explain(cases, rules={"vary": list(steps), "columns": columns}).summary[
-            "cost"
-        ]
+        ours = explainer.explain(
+            cases, rules={"vary": list(steps), "columns": columns}, plausible=False
+        ).summary["cost"]
         best = pd.Series([optimum(explainer, train, cases.iloc[[n]], steps) for n in range(CASES)])
         ratios = ours / best
         print_row(name, ", ".join(steps), best.count(), ours.count(), ratios.mean(), ratios.max())

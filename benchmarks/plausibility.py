@@ -84,12 +84,14 @@ def answers(name):
         weights = np.nan_to_num(weights)
         everyone = np.concatenate([weights, np.ones(len(own))])
         is_own = np.arange(len(everyone)) >= len(real)
+        svm = np.concatenate([real["svm"], own["svm"]])
+        real_error = np.average(real["autoencoder"], weights=weights)
         lines.append(
             [
                 f"{(each.summary['status'] == 'found').mean():.0%}",
                 f"{(own['lof'] <= 1.5).mean():.0%}",
-                f"{roc_auc_score(is_own, np.concatenate([real['svm'], own['svm']]), sample_weight=everyone):.2f}",
-                f"{own['autoencoder'].mean() / np.average(real['autoencoder'], weights=weights):.2f}",
+                f"{roc_auc_score(is_own, svm, sample_weight=everyone):.2f}",
+                f"{own['autoencoder'].mean() / real_error:.2f}",
             ]
         )
     cells = [f"{on} ({off})" for on, off in zip(*lines, strict=True)]

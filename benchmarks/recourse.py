@@ -59,7 +59,7 @@ def judged(setting):
 
 
 def matched(rival, ladder):
-    """Both costs on the cases that both answer, at the first rung that survives as well; or the last."""
+    """Both costs where both answer, at the first rung that survives as well, or else the last."""
     for own in ladder:
         both = rival["usable"] & own["usable"]
         if both.any() and own["survival"][both].mean() >= rival["survival"][both].mean():
@@ -68,7 +68,7 @@ def matched(rival, ladder):
 
 
 def cost_ratio(pairs):
-    """The geometric mean over the settings of the ratio of mean costs, with a bootstrap interval."""
+    """The settings' geometric mean of the ratio of mean costs, with a bootstrap interval."""
     pairs = [pair for pair in pairs if len(pair[0]) >= 3]
     if not pairs:
         return "too few"
@@ -115,7 +115,8 @@ def main():
     found = pooled(results.values(), BARE)["usable"].to_numpy()
     print(f"\nOf our {own['given'].sum()} answers, {own['usable'].sum()} are usable.")
     print(
-        f"Others answer {exists.sum()} cases. Bare, we answer {found[exists].sum()} of those and {found[~exists].sum()} more."
+        f"Others answer {exists.sum()} cases. "
+        f"Bare, we answer {found[exists].sum()} of those and {found[~exists].sum()} more."
     )
 
     print_header("Asked: survived (answered)", "MLP", "Trees")

@@ -20,7 +20,7 @@ RANDOM_ROWS = 8_000
 
 @cache
 def peers_python():
-    """The peers ask for old versions of pandas and NumPy, which take long to resolve and are not needed."""
+    """The peers ask for old versions of pandas and NumPy, which are slow to resolve."""
     folder = HERE / ".peers"
     python = folder / "bin" / "python"
     if not (folder / "installed").exists():

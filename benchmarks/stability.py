@@ -1,6 +1,7 @@
-"""The robustness ratio of the default search, beside tuned Algorithm 1 at the same norm and cost."""
+"""The default search's robustness ratio, beside tuned Algorithm 1 at the same norm and cost."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import ifonly
 from ifonly import methods, metrics
 
 CASES = 50
-LONGEST_PATH = 300
+LONGEST_PATH = 200
 
 
 def vectors(rows, train):
@@ -39,20 +40,29 @@ def compare(name, p):
     desired = np.where(explainer.predict(cases)["prediction"] == first, second, first)
     originals = vectors(cases, train)
 
-    def ours(table):
-        result = explainer.explain(table, desired, norm=f"l{p}")
-        return np.where(
-            (result.summary[["status"]] == "found"), vectors(result.to_frame(), train), np.nan
-        )
+    def answers(table, **options):
+        result = explainer.explain(table, desired, norm=f"l{p}", **options)
+        found = result.summary[["status"]] == "found"
+        return np.where(found, vectors(result.to_frame(), train), np.nan)
 
-    own = ours(cases)
-    costs = metrics.cost(originals, own, p=p, each=True)
-    own_ratios = metrics.robustness_ratio(originals, own, ours(near), p=p, each=True)
+    own = answers(cases), answers(near)
+    costs = metrics.cost(originals, own[0], p=p, each=True)
+    own_ratios = metrics.robustness_ratio(originals, *own, p=p, each=True)
+    # What the ratio would be if the nearby case got the very same changes.
+    same_advice = own[0] + vectors(near, train) - originals + 0 * own[1]
+    unavoidable = metrics.robustness_ratio(originals, own[0], same_advice, p=p)
+
+    def beside_ours(ends):
+        ratios = metrics.robustness_ratio(originals, *ends, p=p, each=True)
+        both = ~np.isnan(ratios + own_ratios)
+        cost = metrics.cost(originals[both], ends[0][both], p=p) / costs[both].mean()
+        difference = interval(pd.Series(own_ratios - ratios), signed=True)
+        return f"{difference}; {both.sum()}; {cost:.2f}"
 
     # The step and λ come from the tuner, and the number of iterations from the cost to be matched.
     tuned = methods.tune(explainer, methods.Gradient(p=p), validation).best
     method = methods.Gradient(
-        p=p, step=tuned.step / 3, distance_weight=tuned.distance_weight, iterations=LONGEST_PATH
+        p=p, step=tuned.step, distance_weight=tuned.distance_weight, iterations=LONGEST_PATH
     )
     paths = []
     for table in (cases, near):
@@ -65,34 +75,25 @@ def compare(name, p):
         )
     along = np.linalg.norm(paths[0][0] - originals[:, None], p, axis=2)
 
-    def algorithm_1(steps):
+    def after(steps):
         at = np.arange(CASES), steps
-        ends = [np.where(valid[at][:, None], points[at], np.nan) for points, valid in paths]
-        ratios = metrics.robustness_ratio(originals, *ends, p=p, each=True)
-        both = ~np.isnan(ratios + own_ratios)
-        cost = along[at][both].mean() / costs[both].mean()
-        return (
-            both.sum(),
-            f"{cost:.2f}",
-            f"{own_ratios[both].mean():.2f}",
-            f"{ratios[both].mean():.2f}",
-            interval(pd.Series(own_ratios - ratios), signed=True),
-        )
+        return [np.where(valid[at][:, None], points[at], np.nan) for points, valid in paths]
 
-    each_case = algorithm_1(np.abs(along - np.nan_to_num(costs)[:, None]).argmin(axis=1))
-    on_average = algorithm_1(np.abs(along.mean(axis=0) - np.nanmean(costs)).argmin())
-    return f"{np.nanmean(own_ratios):.2f}", *each_case, *on_average
+    stopping = replace(tuned, iterations=None)
+    return (
+        f"{np.nanmean(own_ratios):.2f}",
+        f"{unavoidable:.2f}",
+        beside_ours([answers(rows, method=stopping, plausible=False) for rows in (cases, near)]),
+        beside_ours(after(np.abs(along - np.nan_to_num(costs)[:, None]).argmin(axis=1))),
+        beside_ours(after(np.abs(along.mean(axis=0) - np.nanmean(costs)).argmin())),
+    )
 
 
 def main():
     warnings.simplefilter("ignore", ifonly.IfonlyWarning)
-    part = "Pairs", "Its cost over ours", "Ours", "Its", "Difference"
+    print("Beside Algorithm 1: our ratio less its; the pairs; its cost over ours.")
     print_header(
-        "",
-        "Norm",
-        "Ours, all cases",
-        *(f"Each case's cost: {c}" for c in part),
-        *(f"Mean cost: {c}" for c in part),
+        "", "Norm", "Ours", "With the same advice", "Stopped at 0.9", "N for each case", "One N"
     )
     for name in FIVE_TABLES:
         for p in (1, 2):

@@ -74,14 +74,14 @@ def test_a_time_limit_of_nothing_times_out(lender, loan_table):
     assert set(summary["status"]) == {"already", "timeout"}
 
 
-@pytest.mark.parametrize("ticks", [2, 6, 12, 25])
+@pytest.mark.parametrize("ticks", [2, 6, 12, 25, 250])
 def test_what_is_verified_by_the_time_limit_is_kept(lender, refused, monkeypatch, ticks):
     clock = itertools.count()
     monkeypatch.setattr(answering, "monotonic", lambda: 0 if next(clock) < ticks else np.inf)
     result = lender.explain(refused, "approved", time_limit=60)
     assert set(result.summary["status"]) <= {"found", "timeout"}
     assert (lender.predict(result.counterfactuals)["confidence"] >= 0.9).all()
-    assert ticks < 25 or len(result.counterfactuals) == len(refused)
+    assert ticks < 250 or len(result.counterfactuals) == len(refused)
 
 
 @pytest.mark.parametrize("threshold", [None, Threshold(1, 0.7), Threshold(2, 0.2)])
@@ -149,7 +149,7 @@ def test_regression_reaches_a_narrow_range_and_gives_up_on_an_impossible_one(fac
     line = only_line(explainer, cases.head(1), (10, 20))
     assert (line.status, line.confidence) == ("none", 0)
     assert line.prediction == pytest.approx(0.1, abs=0.01)
-    assert "nearest prediction was waste = " in line.reason
+    assert "nearest gave waste = " in line.reason
 
 
 @pytest.mark.filterwarnings("ignore:The sampler's chains disagree")

@@ -97,6 +97,17 @@ def test_no_column_is_pushed_to_a_value_that_almost_nobody_has():
     assert sensible["sugar"].item() >= 70
 
 
+def test_not_even_for_a_case_so_odd_that_the_floor_allows_it():
+    table = uniform(1000, 1, sugar=(70, 200), weight=(50, 120), age=(20, 60))
+    table.loc[:2, "sugar"] = 0
+    explainer = real_linear_explainer(table, {"sugar": -0.1, "weight": -0.08, "age": 0.05}, 13)
+    rules = {"fixed": ["age"], "columns": {"weight": {"cost": 3}}}
+    [answer] = explainer.explain(
+        {"sugar": 150.0, "weight": 118.0, "age": -5.0}, "yes", rules=rules
+    ).counterfactuals.itertuples()
+    assert answer.sugar >= 70
+
+
 def test_the_gap_between_two_clusters_is_odd():
     table = uniform(900, 2, x=(0, 1), z=(0, 1), y=(0, 1))
     table[["x", "z"]] += 5 * (table.index.to_numpy()[:, None] % 2)

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -88,3 +89,12 @@ def test_text_stays_text(lender, refused, tmp_path):
     with (tmp_path / "out.csv").open(encoding="utf-8") as file:
         assert [row["'@note"] for row in csv.DictReader(file)] == ["'=1+1", "-2.5", "'-2+3"]
     assert "\x1b" not in str(lender.explain(cases.assign(branch="\x1b[2J")))
+
+
+def test_results_and_explainers_can_go_to_another_process(lender, refused):
+    result = lender.explain(refused)
+    audit = lender.audit(result)
+    for each in (result, audit):
+        assert pickle.loads(pickle.dumps(each)).to_frame().equals(each.to_frame())
+    assert b"Stack" not in pickle.dumps(result)
+    assert pickle.loads(pickle.dumps(lender)).audit(result).summary.equals(audit.summary)

@@ -11,11 +11,10 @@ from ifonly.fitted import Fitted
 from ifonly.rules.policy import bind
 from ifonly.rules.spec import as_rules
 from ifonly.tables.frames import Table
-from ifonly.tables.layout import layout_of
 from ifonly.verify import request
 from ifonly.verify.cases import Cases
 from ifonly.verify.goal import Goal, Threshold, goal_rows
-from ifonly.verify.own_model import OwnModel, adopt
+from ifonly.verify.own_model import Form, OwnModel, adopt
 from ifonly.verify.verifier import Verifier
 
 _TRIED_ROWS = 4
@@ -95,16 +94,14 @@ def as_models(models: Any) -> list[Any]:
 
 
 def adopt_all(
-    title: str, models: Any, fitted: Fitted, cases: Cases, threshold: Threshold | None
+    title: str, models: Any, form: Form, cases: Cases, threshold: Threshold | None
 ) -> tuple[OwnModel, ...]:
     models = as_models(models)
     if not models:
         return ()
-    layout = fitted.layout or layout_of(cases.source, fitted.schema)
     tried = cases.take(np.arange(min(_TRIED_ROWS, len(cases)))).table
     adopted = tuple(
-        adopt(f"{title} {number}", model, fitted.schema, fitted.target, layout, tried)
-        for number, model in enumerate(models)
+        adopt(f"{title} {number}", model, form, tried) for number, model in enumerate(models)
     )
     for model in adopted:
         model.check_threshold(threshold)

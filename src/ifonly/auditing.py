@@ -134,15 +134,15 @@ def _pairs(table: Table, originals: Table, known: np.ndarray | None) -> np.ndarr
     if known is None:
         if len(originals) not in (1, len(table)):
             raise InputError(
-                f"There are {len(table):,} counterfactuals and {len(originals):,} originals; give one "
-                f"original for each, or add a column {_ROW_COLUMN} with each one's position from 0."
+                f"There are {len(table):,} counterfactuals and {len(originals):,} originals; "
+                f"give one for each, or add a column {_ROW_COLUMN} with its position, from 0."
             )
         return np.arange(len(table)) % max(len(originals), 1)
     wrong = ~np.isin(known, np.arange(len(originals)))
     if wrong.any():
         raise InputError(
-            f"In {table.place(int(wrong.argmax()))}, {_ROW_COLUMN} is not the position of one of the "
-            f"{len(originals):,} originals, counted from 0; give the table that was explained."
+            f"In {table.place(int(wrong.argmax()))}, {_ROW_COLUMN} is not the position of one of "
+            f"the {len(originals):,} originals, counted from 0; give the table that was explained."
         )
     return known.astype(int)
 

@@ -204,7 +204,7 @@ class Explainer:
         )
         gate = asking.threshold_for(model, threshold)
         reading = asking.read_cases(model, table, desired, gate)
-        rivals = asking.adopt_all("Challenger", challengers, model, reading.readable(), gate)
+        rivals = asking.adopt_all("Challenger", challengers, model.form, reading.readable(), gate)
         answering = Answering(
             replace(verifier, challengers=rivals), read_method(method), count, deadline, seed
         )
@@ -225,8 +225,8 @@ class Explainer:
         opened = self._model.schema.open(case)
         if len(opened) != 1 or options.keys() & {"confidence", "count"}:
             raise InputError(
-                "price_of_certainty takes one case, a list of confidences, and no confidence or count; "
-                "use explain for more."
+                "price_of_certainty takes one case, a list of confidences, and no confidence or "
+                "count; use explain for more."
             )
         return price(
             lambda confidence: self.explain(opened, desired, confidence=confidence, **options),

@@ -18,7 +18,7 @@ from ifonly.trust import uncertainty
 from ifonly.trust.sample import Sample
 from ifonly.verify.fingerprint import Fingerprint
 from ifonly.verify.goal import Threshold, decide
-from ifonly.verify.own_model import OwnModel
+from ifonly.verify.own_model import Form, OwnModel
 from ifonly.verify.realism import Realism
 
 
@@ -40,6 +40,10 @@ class Fitted:
         return self.sample and Realism(
             self.schema, self.sample, isinstance(self.target, ClassTarget)
         )
+
+    @property
+    def form(self) -> Form:
+        return Form(self.schema, self.target, self.layout)
 
     @property
     def has_probabilities(self) -> bool:
@@ -76,7 +80,7 @@ class Fitted:
         return pd.concat(run_all(block, batches(len(codes), BLOCK)), ignore_index=True)
 
     def uncertainties(self, codes: np.ndarray, classes: np.ndarray | None) -> pd.DataFrame:
-        """Of each row's class in `classes`, with the entropy split; or of each regression output."""
+        """Of each row's class in `classes`, with the entropy split; or of each regression mean."""
 
         def block(at: np.ndarray, _: Any) -> pd.DataFrame:
             draws = self._draws(codes[at])

@@ -20,7 +20,7 @@ from ifonly.trust.sample import draw_sample
 from ifonly.verify import request
 from ifonly.verify.fingerprint import Fingerprint, made_up_codes, spare_cells
 from ifonly.verify.goal import class_goal, decide
-from ifonly.verify.own_model import adopt
+from ifonly.verify.own_model import Form, adopt
 
 _TRIED_ROWS = 16
 _SCORED_ROWS = 1_000
@@ -41,7 +41,7 @@ def assemble(
     layout, decider, fingerprint = layout_of(data.table, schema), None, None
     if model is not None:
         tried = data.table.take(np.arange(min(_TRIED_ROWS, len(data.table))))
-        decider = adopt("Your model", model, schema, data.target, layout, tried)
+        decider = adopt("Your model", model, Form(schema, data.target, layout), tried)
         decider.check_threshold(gate)
         codes = made_up_codes(schema)
         fingerprint = Fingerprint(codes, spare_cells(tried, schema, decider.names), codes[:0])
@@ -113,7 +113,10 @@ def _agreement(fitted: Fitted, own: np.ndarray, ours: np.ndarray) -> tuple[dict[
     if not isinstance(fitted.target, ClassTarget):
         spread = np.maximum(own.var(axis=0), 1e-300)
         explained = float((1 - ((own - ours) ** 2).mean(axis=0) / spread).min())
-        concern = f"The draws follow only {percent(max(explained, 0))} of the variance of your model's predictions, {consequence}"
+        concern = (
+            f"The draws follow only {percent(max(explained, 0))} of the variance of your model's "
+            f"predictions, {consequence}"
+        )
         return {"rows": len(own), "explained_variance": explained}, concern * (
             explained < _LEAST_AGREEMENT
         )

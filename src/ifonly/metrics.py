@@ -29,7 +29,7 @@ _ROWS_AT_ONCE = 256
 
 
 def validity(predicted: Any, desired: Any, *, each: bool = False) -> Any:
-    """The share of the labels `predicted` for counterfactuals that are `desired`: one, or one each."""
+    """The share of the labels `predicted` that are `desired`: one label, or one for each row."""
     if np.ndim(predicted) != 1:
         raise InputError("predicted must hold a label for each counterfactual.")
     return survival([predicted], desired, each=each)

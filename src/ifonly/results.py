@@ -84,7 +84,7 @@ class Explanations(_Answers):
         return self._rows.in_own_kind(groups.by_group(self._summary, self._cases.column(column)))
 
     def leans_on(self) -> Any:
-        """For each column, the share of the cheapest answers that change it, with a 95% interval."""
+        """The share of the cheapest answers that change each column, with a 95% interval."""
         return self._rows.in_own_kind(groups.by_column(self._summary, self._changes))
 
     def survival(self, models: Any) -> Any:

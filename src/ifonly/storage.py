@@ -105,9 +105,9 @@ def load_model(path: PathLike, *, model: Any, network: Any) -> Fitted:
     if network is not None:
         saved = Fingerprint(tensors["network.codes"], {}, tensors["network.values"])
         _check_same(path, "network", saved, _outputs(fitted.stack, fitted.schema, saved.codes))
-    if fitted.fingerprint and fitted.layout:
+    if fitted.fingerprint:
         saved, probes = fitted.fingerprint, fitted.fingerprint.table(fitted.schema)
-        decider = adopt("Your model", model, fitted.schema, fitted.target, fitted.layout, probes)
+        decider = adopt("Your model", model, fitted.form, probes)
         _check_same(path, "model", saved, decider.values(probes, saved.codes, saved.codes))
         fitted = replace(fitted, decider=decider)
     return fitted

@@ -18,6 +18,7 @@ from ifonly.tables.decode import decode, differences
 from ifonly.tables.frames import Table
 from ifonly.verify.cases import Cases
 from ifonly.verify.goal import Threshold, goal_rows
+from ifonly.verify.own_model import Form
 from ifonly.verify.verifier import Verdict, own_standing
 
 # A model whose slack no search could raise by this much, in logits or in standard deviations
@@ -66,7 +67,7 @@ def explain_cases(
         summary,
         changes,
         goals_in_words(model, reading.goal),
-        partial(_acceptance, model, verified, threshold),
+        partial(_acceptance, model.form, verified, threshold),
     )
 
 
@@ -126,7 +127,7 @@ class _Findings:
         )
 
     def _ranked(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each case's accepted proposals, cheapest first, or else one that is not; whose; the ranks."""
+        """Each case's accepted proposals, or else one that is not; their cases; their ranks."""
         owners, verdict = self.attempt.owners, self.attempt.verdict
         order = np.lexsort((verdict.cost, ~verdict.accepted, owners))
         ranks = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
@@ -196,10 +197,8 @@ def _changes(
     return changes, pd.Series(map(words.changes, cells), dtype=str)
 
 
-def _acceptance(
-    model: Fitted, answers: Cases, threshold: Threshold | None, models: Any
-) -> np.ndarray:
+def _acceptance(form: Form, answers: Cases, threshold: Threshold | None, models: Any) -> np.ndarray:
     """(models, answers): which of the user's models give each answer its outcome."""
-    adopted = adopt_all("Model", models, model, answers, threshold)
+    adopted = adopt_all("Model", models, form, answers, threshold)
     margins = [own_standing(each, answers, answers.codes)[1] for each in adopted]
     return np.array([each.min(axis=1) >= 0 for each in margins]).reshape(len(adopted), len(answers))

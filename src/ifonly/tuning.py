@@ -36,7 +36,7 @@ def tune(
     threshold: Any = None,
     seed: int = 0,
 ) -> Tuning:
-    """Of the settings that are at least 70% valid, pick that with most LOF inliers, then least cost.
+    """Of the settings that are 70% valid, pick that with most LOF inliers, then least cost.
 
     Args:
         method: Its other settings are kept.
@@ -76,7 +76,7 @@ def tune(
     if runs["validity"].max() < LEAST_VALIDITY:
         warnings.warn(
             f"No setting was {LEAST_VALIDITY:.0%} valid, so the most valid "
-            f"({runs['validity'].max():.0%}) is picked; try larger steps or more iterations in grid.",
+            f"({runs['validity'].max():.0%}) is picked; try larger steps or more iterations.",
             IfonlyWarning,
             stacklevel=2,
         )

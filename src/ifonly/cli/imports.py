@@ -26,6 +26,6 @@ def imported(option: str, name: str | None) -> Any:
             return resolve_name(name)
     except Exception as error:
         raise InputError(
-            f"{option} {name} cannot be imported ({type(error).__name__}: {error}); check the name, "
-            "and that its module is installed or in the current folder."
+            f"{option} {name} cannot be imported ({type(error).__name__}: {error}); check the "
+            "name, and that its module is installed or in the current folder."
         ) from error

@@ -112,7 +112,8 @@ def audit(summary: pd.DataFrame, overall: dict[str, Any], *, limit: int | None, 
             if name.startswith("epistemic") and name != "epistemic_entropy"
         ]
         lines += [
-            f"  LOF inliers {overall['lof_inliers']:.0%} (real rows {overall['real_lof_inliers']:.0%})",
+            f"  LOF inliers {overall['lof_inliers']:.0%} "
+            f"(real rows {overall['real_lof_inliers']:.0%})",
             f"  one-class SVM's AUC {overall['svm_auc']:.2f} (0.5 cannot tell them apart)",
             f"  reconstruction error {overall['reconstruction_ratio']:.2f} times theirs",
         ]
@@ -180,7 +181,7 @@ def comparison(frame: pd.DataFrame) -> str:
         ],
     }
     shown = pd.DataFrame(rows, index=list(frame["model"])).T.to_string()
-    return f"{shown}\nBrackets hold 95% intervals. In the first three rows higher is better; in the next three, lower."
+    return f"{shown}\nBrackets hold 95% intervals. Higher shares and lower distances are better."
 
 
 def _estimates(frame: pd.DataFrame, name: str, style: str) -> list[str]:

@@ -54,13 +54,15 @@ def none_found(
 ) -> str:
     """`unsure`: the decider gives the outcome, and too few draws do. `way_out` may be empty."""
     if not can_move:
-        return f"No column can change, as each is fixed, missing or at its limit. {way_out or 'Loosen the rules.'}"
+        advice = way_out or "Loosen the rules."
+        return f"No column can change, as each is fixed, missing or at its limit. {advice}"
     opening = (
         "No answer exists: every allowed change was tried." if exhausted else "No answer was found."
     )
     if unsure:
         best = f"The outcome is within reach, but only with confidence {percent(confidence)}"
-        return f"{opening} {best}; ask for less{f'. {way_out}' if way_out else ', or fit on more rows.'}"
+        advice = f"ask for less. {way_out}" if way_out else "ask for less, or fit on more rows."
+        return f"{opening} {best}; {advice}"
     sure = "" if isnan(confidence) else f", with confidence {percent(confidence)}"
     nearest = f"{opening} The nearest gave {outcome}{sure}."
     if way_out:

@@ -47,7 +47,7 @@ class Rules:
         columns: For each column's name, a dict with any of `min`, `max`, `max_change`,
             `direction`, `order`, `allowed`, `step` and `cost`.
         require: Linear relations that every answer meets, such as "debt <= 0.4 * old(income)".
-        links: Dicts of `when`, `then` and `by`: each step up in `when` adds at least `by` to `then`.
+        links: Dicts that say that each step up in `when` adds at least `by` to `then`.
     """
 
     def __init__(

@@ -73,8 +73,6 @@ def try_points(
     owners, points, cost = owners[cheaper], points[cheaper], cost[cheaper]
     estimate = screen(problem.take(owners), points)
     hopeful = estimate > _HOPELESS
-    if problem.verifier.own_models:  # their refusal is final, and costs nothing to ask for again
-        hopeful &= (estimate >= 0) | problem.verifier.draws_have_a_say
     promising = leading(owners, -estimate, _MOST_PROMISING // thrift**2)
     cheapest = leading(owners, np.where(estimate >= 0, cost, np.inf), _CHEAPEST // thrift)
     chosen = np.union1d(promising[hopeful[promising]], cheapest[estimate[cheapest] >= 0])

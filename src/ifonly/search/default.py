@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ifonly.search import probing
-from ifonly.search.aim import ordinary
+from ifonly.search.aim import ordinary, without_rare_values
 from ifonly.search.candidates import Candidates, leading, scored, screen
 from ifonly.search.descent import descend
 from ifonly.search.imitation import imitate
@@ -31,7 +31,18 @@ def search(problem: Problem, seed: int) -> Candidates:
         best = thorough_search(ordinary(problem), seed, last_resort=False)
     stuck = np.flatnonzero(best.slack < 0)
     if len(stuck):
-        best.improve(stuck, thorough_search(problem.take(stuck), seed))
+        best.improve(stuck, _at_the_floor(problem.take(stuck), seed))
+    return best
+
+
+def _at_the_floor(problem: Problem, seed: int) -> Candidates:
+    best, common = thorough_search(problem, seed), without_rare_values(problem)
+    rare = (common.space.legalised(best.points) != best.points).any(axis=1)
+    rows = np.flatnonzero(rare & (best.slack >= 0))
+    if len(rows) and not problem.space.schema.image_shape:
+        again = thorough_search(common.take(rows), seed, last_resort=False)
+        best.slack[rows[again.slack >= 0]] = -np.inf  # even if it is cheaper
+        best.improve(rows, again)
     return best
 
 

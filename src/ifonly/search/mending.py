@@ -30,7 +30,7 @@ _MET = 1e-11
 def mend(
     problem: Problem, points: np.ndarray, tangent: Tangent, need: np.ndarray, ceiling: np.ndarray
 ) -> np.ndarray:
-    """`need` is what the goal still lacks at `points`. A point is given up past its `ceiling` of cost."""
+    """`need` is what the goal still lacks. A point is given up once it costs its `ceiling`."""
     descent, rows = _Descent(problem, points, tangent, need), np.arange(len(points))
     rounds = (30 + 2 * points.shape[1]) * problem.norm
     for done in range(rounds + 10):

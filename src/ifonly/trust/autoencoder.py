@@ -40,7 +40,11 @@ def autoencoder(rows: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
                 best, least, best_epoch = layers, error, epoch
             elif epoch >= best_epoch + _PATIENCE:
                 break
-    return lambda others: in_tiles(partial(_errors, best), others).astype(float)
+    return partial(_scores, best)
+
+
+def _scores(layers: Layers, rows: np.ndarray) -> np.ndarray:
+    return in_tiles(partial(_errors, layers), rows).astype(float)
 
 
 @jax.jit

@@ -1,4 +1,4 @@
-"""How odd a row is: its distance from the nearest of a few normal distributions fitted to real rows.
+"""How odd a row is: its distance from the nearest of a few normals fitted to real rows.
 
 A normal knows how columns go together, and its distance is a quadratic that a search can follow
 exactly. Several of them, within each class, see the gaps between clusters.

@@ -4,6 +4,7 @@ Each is fitted to min-max scaled rows, and gives a function whose scores rise wi
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -23,16 +24,25 @@ def local_outlier_factor(rows: np.ndarray, neighbours: int = NEIGHBOURS) -> Scor
     # Repeated rows have an infinite density, beside which every other row looks like an outlier.
     distinct = np.unique(rows, axis=0)
     if len(distinct) < 2:
-        return lambda others: np.where((others == distinct).all(axis=1), 1.0, np.inf)
+        return partial(_factor_beside_one_row, distinct)
     model = LocalOutlierFactor(min(neighbours, len(distinct) - 1), novelty=True).fit(distinct)
-    return lambda others: -model.score_samples(others)
+    return partial(_negated, model.score_samples)
 
 
 def one_class_svm(rows: np.ndarray) -> Scorer:
     from sklearn.svm import OneClassSVM
 
     model = OneClassSVM(nu=_SVM_OUTLIER_SHARE, gamma="scale").fit(rows)
-    return lambda others: -model.decision_function(others)
+    return partial(_negated, model.decision_function)
+
+
+# Scorers are not lambdas, so that an explainer can still be pickled after an audit.
+def _negated(score: Scorer, rows: np.ndarray) -> np.ndarray:
+    return -score(rows)
+
+
+def _factor_beside_one_row(row: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.where((others == row).all(axis=1), 1.0, np.inf)
 
 
 DETECTORS: dict[str, Callable[[np.ndarray], Scorer]] = {

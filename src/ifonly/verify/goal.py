@@ -50,7 +50,7 @@ class ClassGoal(NamedTuple):
         return decide(probabilities, gate) == self.desired.argmax(axis=1)
 
     def real_outcomes(self, outcomes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For each outcome that is wanted: masks of the cases that want it, and the rows with it."""
+        """For each outcome wanted: masks of the cases that want it, and the rows that have it."""
         for label in np.flatnonzero(self.desired.any(axis=0)):
             yield self.desired[:, label], outcomes == label
 

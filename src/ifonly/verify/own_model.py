@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from threading import RLock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import pandas as pd
 from ifonly.errors import InputError, listing
 from ifonly.tables.cells import LabelIndex, plain, read_labels
 from ifonly.tables.frames import Table
-from ifonly.tables.layout import Layout
+from ifonly.tables.layout import Layout, layout_of
 from ifonly.tables.schema import Schema
 from ifonly.tables.target import ClassTarget, NumberTarget, Target
 from ifonly.verify.goal import Threshold
@@ -19,6 +19,14 @@ from ifonly.verify.goal import Threshold
 _ONE_AT_A_TIME = RLock()
 # What a label counts as, for a model without probabilities: a margin that a search can step over.
 _LABEL_ODDS = 1.5
+
+
+class Form(NamedTuple):
+    """What a user's model was trained on."""
+
+    schema: Schema
+    target: Target
+    layout: Layout | None  # a file of format 1 has none, and the cases' own stands in
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +74,10 @@ class OwnModel:
         output = output.reshape(len(new), -1)
         broken = ~np.isfinite(output) if output.dtype.kind == "f" else pd.isna(output)
         if broken.any():
+            place = cases.place(int(broken.any(axis=1).argmax()))
             raise InputError(
-                f"{self.title} returned NaN or infinity for {cases.place(broken.any(axis=1).argmax())}"
-                ", or for a change to it; fix the model, or add rules that keep it from such rows."
+                f"{self.title} returned NaN or infinity for {place}, or for a change to it; "
+                "fix the model, or add rules that keep it from such rows."
             )
         return output
 
@@ -119,9 +128,7 @@ class OwnModel:
         return [position for position in order if position is not None]
 
 
-def adopt(
-    title: str, model: Any, schema: Schema, target: Target, layout: Layout, probes: Table
-) -> OwnModel:
+def adopt(title: str, model: Any, form: Form, probes: Table) -> OwnModel:
     """Find out what a model reads and returns, by trying it on a few rows."""
     if isinstance(model, type) or not (
         hasattr(model, "predict") or hasattr(model, "predict_proba") or callable(model)
@@ -130,6 +137,7 @@ def adopt(
             f"{title} must be a fitted model with predict_proba or predict, or a function of a "
             f"frame, and cannot be {str(model)[:60]!r}."
         )
+    schema, target, layout = form.schema, form.target, form.layout or layout_of(probes, form.schema)
     names = tuple(name for name in schema.input_names if schema.left_out.get(name) != "ignored")
     # Some libraries make names up for an array's columns, or rewrite those of a frame.
     declared = tuple(map(str, getattr(model, "feature_names_in_", ())))

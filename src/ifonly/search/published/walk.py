@@ -62,7 +62,7 @@ def read_method(method: Any) -> Method | None:
 def walk(
     method: Method, problem: Problem, seed: int, *, all_draws: bool = False, path: bool = False
 ) -> list[np.ndarray]:
-    """For each case, its points of shape (steps, starts, columns): the last one, or the whole path."""
+    """For each case, points of shape (steps, starts, columns): the last, or the whole path."""
     stack = problem.verifier.stack
     scene, box = relax(problem, stack.parameters if all_draws else stack.steering_parameters)
     step, settings, state = method._begin(problem, box, seed)
