@@ -136,6 +136,15 @@ def test_a_case_alone_gets_the_same_row(lender, refused, method):
     )
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_a_valid_row_is_moved_within_a_relation_and_the_floor(method):
+    rules = {"require": ["z >= 10 * x"]}
+    assert not unverified(LINEAR, method, CASE, "yes").eval("z >= 10 * x").any()
+    result = LINEAR.explain(CASE, "yes", method=method, rules=rules, plausible=0.2)
+    assert result.counterfactuals.eval("z >= 10 * x - 1e-9").item()
+    assert result.summary["plausibility"].item() >= 0.2
+
+
 def test_an_invalid_row_is_never_an_answer():
     timid = Gradient(step=1e-4, iterations=2)
     [line] = LINEAR.explain(CASE, "yes", method=timid).summary.itertuples()

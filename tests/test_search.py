@@ -143,7 +143,9 @@ def test_brute_force_on_a_mixed_table(lender, loan_table, refused, norm):
         passes = (verdicts["prediction"] == "approved") & (verdicts["confidence"] >= 0.9)
         best.append(costs[passes].min() if passes.any() else np.nan)
 
-    ours = lender.explain(refused, "approved", rules=rules, norm=f"l{norm}").summary["cost"]
+    ours = lender.explain(
+        refused, "approved", rules=rules, norm=f"l{norm}", plausible=False
+    ).summary["cost"]
 
     np.testing.assert_array_equal(ours.isna(), np.isnan(best))
     assert (ours / best).min() > 1 - 1e-9

@@ -13,7 +13,7 @@ _AIM = 0.25
 # A number stays within the middle 60% of so many similar real rows, widened by a share of that at
 # each end: by enough to take in the whole of an even spread, and none of a long tail.
 _SIMILAR, _TAIL, _WIDENING = 100, 0.2, 0.4
-# Where that fails, it is still kept from this share of all the rows of the outcome, at each end.
+# Even where that fails, it is kept from this share of all the rows of the outcome, at each end.
 _RARE = 0.025
 
 
@@ -25,7 +25,7 @@ def ordinary(problem: Problem) -> Problem:
     limit = np.maximum(limit, realism.oddness(problem.cases.codes))
     return replace(
         problem,
-        space=problem.space.within(*_usual_values(problem)),
+        space=without_rare_values(problem).space.within(*_usual_values(problem)),
         most_oddness=np.minimum(problem.most_oddness, limit),
     )
 

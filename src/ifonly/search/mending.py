@@ -25,6 +25,7 @@ _GOAL_WEIGHTS = np.array([1, 0.2, 0.02, 0, 0])
 _LIMITS_ONLY = 3
 _STALLED = 0.01  # of the sum of squares, over the number of columns
 _MET = 1e-11
+_ATTEMPTS = 8
 
 
 def mend(
@@ -41,6 +42,22 @@ def mend(
             break
         descent.step(rows)
     return descent.points_on_grid()
+
+
+def mend_exactly(problem: Problem, points: np.ndarray) -> np.ndarray:
+    """Points that pass the goal and break a limit, moved until they do both if they can."""
+    points, rows = points.copy(), np.flatnonzero(problem.excess(points) > 0)
+    rows = rows[problem.take(rows).goal_slack(points[rows]) >= 0]
+    for attempt in range(_ATTEMPTS):
+        batch, here = problem.take(rows), points[rows]
+        slack = batch.goal_slack(here)
+        failing = np.flatnonzero(batch.limited(slack, here) < 0)
+        rows, batch, here, slack = rows[failing], batch.take(failing), here[failing], slack[failing]
+        if not len(rows):
+            break
+        need = -slack * np.where(slack < 0, 1 + attempt / 4, 0.5)
+        points[rows] = mend(batch, here, batch.linearise(here)[1], need, np.full(len(rows), np.inf))
+    return points
 
 
 class _Descent:

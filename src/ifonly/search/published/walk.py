@@ -13,6 +13,7 @@ import numpy as np
 from ifonly.errors import InputError, is_finite_number
 from ifonly.models.stack import Network, in_tiles
 from ifonly.search.candidates import Candidates, scored, unscored
+from ifonly.search.mending import mend_exactly
 from ifonly.search.problem import Problem, slack_of_draws
 from ifonly.search.published.relaxed import Box, Scene, as_points, relax
 from ifonly.verify.goal import ClassGoal, Goal
@@ -100,10 +101,11 @@ def walk(
 
 
 def search_by(method: Method, problem: Problem, seed: int) -> Candidates:
-    """Of the points that a method ends at from its starts, the best."""
+    """Of the points that a method ends at from its starts, the best, once within the limits."""
     ends = [points[-1] for points in walk(method, problem, seed)]
     owners, best = np.repeat(np.arange(len(ends)), len(ends[0])), unscored(problem.space.origin)
-    best.improve(owners, scored(problem.take(owners), np.concatenate(ends)))
+    batch = problem.take(owners)
+    best.improve(owners, scored(batch, mend_exactly(batch, np.concatenate(ends))))
     return best
 
 
