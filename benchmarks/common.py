@@ -31,12 +31,18 @@ def digits(name):
     return table.drop(columns="digit").to_numpy().reshape(-1, 28, 28), table["digit"].to_numpy()
 
 
-def kept(name):
-    """Where to keep a result. It changes with the code that fits models, comments aside."""
+@cache
+def version(*patterns):
+    """A digest of the source files that match, comments and diagnostics aside."""
     source = Path(ifonly.__file__).parent
-    files = [*sorted(source.glob("inference/*.py")), source / "models" / "network.py"]
+    files = [file for pattern in patterns for file in sorted(source.glob(pattern))]
     code = [ast.dump(ast.parse(f.read_text("utf-8"))) for f in files if f.stem != "diagnostics"]
-    folder = Path(__file__).parent / ".models" / hashlib.sha256(str(code).encode()).hexdigest()[:12]
+    return hashlib.sha256(str(code).encode()).hexdigest()[:12]
+
+
+def kept(name):
+    """Where to keep a result. It changes with the code that fits models."""
+    folder = Path(__file__).parent / ".models" / version("inference/*.py", "models/network.py")
     folder.mkdir(parents=True, exist_ok=True)
     return folder / name
 

@@ -1,13 +1,13 @@
 """Recourse for a deployed model, beside DiCE, NICE and three simple baselines."""
 
 import warnings
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 
 import numpy as np
 import pandas as pd
 import rivals
-from common import interval, kept, print_header, print_row, remembered
+from common import interval, kept, print_header, print_row, remembered, version
 from deployed import DESIRED, SETTINGS, models, tables
 
 import ifonly
@@ -15,6 +15,7 @@ import ifonly
 CONFIDENCES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 MARGINS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
 BARE = "ifonly, bare"
+OURS = ("ifonly", "margin")
 
 
 @cache
@@ -48,14 +49,12 @@ def judged(setting):
         ways[f"margin, {level}"] = lambda level=level: ours(
             setting, confidence=None, threshold={1: level}
         )
-    return {
-        way: pd.DataFrame(
-            remembered(
-                f"recourse-{setting}-{way}", lambda get=get: setting.judge(get()).to_dict("list")
-            )
-        )
-        for way, get in ways.items()
-    }
+    lines = {}
+    for way, get in ways.items():
+        code = version("search/**/*.py", "verify/*.py") if way.startswith(OURS) else ""
+        judge = partial(lambda get: setting.judge(get()).to_dict("list"), get)
+        lines[way] = pd.DataFrame(remembered(f"recourse-{setting}-{way}{code}", judge))
+    return lines
 
 
 def matched(rival, ladder):
@@ -89,7 +88,7 @@ def main():
         groups.setdefault(f"{setting.kind}, {'rules' if setting.ruled else 'no rules'}", []).append(
             lines
         )
-    others = [way for way in results[SETTINGS[0]] if not way.startswith(("ifonly", "margin"))]
+    others = [way for way in results[SETTINGS[0]] if not way.startswith(OURS)]
 
     def pooled(members, way):
         return pd.concat([lines[way] for lines in members if way in lines] or [pd.DataFrame()])

@@ -10,6 +10,8 @@ from ifonly.search.mending import mend
 from ifonly.search.problem import Problem, Tangent
 
 _MOST_STEPS = 20
+# A descent that has yet to pass gives up after this many steps that come no nearer.
+_PATIENCE = 3
 # A step that promises to save less than this share of the cost is not worth another look.
 _ROUGH_TOLERANCE = 0.03
 _EXACT_TOLERANCE = 0.005
@@ -36,7 +38,8 @@ def descend(
     reach = np.full(problem.space.lower.shape, np.inf)
     heading = np.zeros_like(reach)
     switches = np.zeros(start.shape, int)
-    misses = np.zeros(len(start))
+    misses, idle = np.zeros((2, len(start)))
+    nearest = np.full(len(start), -np.inf)
     rows = np.arange(len(start))
     for _ in range(_MOST_STEPS):
         if not len(rows) or problem.must_stop():
@@ -44,6 +47,7 @@ def descend(
         batch, here = problem.take(rows), points[rows]
         space, cost = batch.space, batch.cost(here)
         slack, tangent = batch.linearise(here)
+        rough = slack
         need, onward, retreat = -slack, np.zeros(len(rows), bool), reach[rows]
         if exact:
             slack = batch.goal_slack(here)
@@ -67,7 +71,13 @@ def descend(
             share = np.divide(slack, gained, out=np.zeros_like(slack), where=near)
             cost = np.maximum(cost * (1 - share), np.where(near, step_cost, 0))
             slack = np.where(near, 0, slack)
-        best.improve(rows, Candidates(here, batch.limited(slack, here), cost))
+        limited_slack = batch.limited(slack, here)
+        best.improve(rows, Candidates(here, limited_slack, cost))
+        # The draws count too, since a tree's own answer stays flat until its step is reached.
+        progress = limited_slack + rough
+        idle[rows] = np.where(progress > nearest[rows] + 1e-3, 0, idle[rows] + 1)
+        nearest[rows] = np.maximum(nearest[rows], progress)
+        hopeless = (idle[rows] >= _PATIENCE) & (best.slack[rows] < -_NEAR)
 
         moved = (step - here)[:, space.sliders]
         turned, limited = moved * heading[rows] < 0, np.abs(moved) >= 0.99 * reach[rows]
@@ -77,7 +87,7 @@ def descend(
         points[rows] = step
         hopeful = step_cost - _OPTIMISM * np.abs(step_cost - cost) < (1 - tolerance) * ceiling[rows]
         saves = step_cost < (1 - tolerance) * best.cost_if_passing[rows]
-        rows = rows[(step != here).any(axis=1) & hopeful & saves]
+        rows = rows[(step != here).any(axis=1) & hopeful & saves & ~hopeless]
     return best
 
 
