@@ -12,8 +12,8 @@ from deployed import DESIRED, SETTINGS, models, tables
 
 import ifonly
 
-CONFIDENCES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
-MARGINS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
+CONFIDENCES = (0.6, 0.7, 0.8, 0.9, 0.95)
+MARGINS = (0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
 BARE = "ifonly, bare"
 OURS = ("ifonly", "margin")
 
@@ -51,19 +51,41 @@ def judged(setting):
         )
     lines = {}
     for way, get in ways.items():
+        if way.startswith("margin") and matched(lines["ifonly, 0.9"], margins(lines))[2]:
+            break
         code = version("search/**/*.py", "verify/*.py") if way.startswith(OURS) else ""
         judge = partial(lambda get: setting.judge(get()).to_dict("list"), get)
         lines[way] = pd.DataFrame(remembered(f"recourse-{setting}-{way}{code}", judge))
     return lines
 
 
+def margins(lines):
+    return [frame for way, frame in lines.items() if way.startswith(("ifonly, None", "margin"))]
+
+
 def matched(rival, ladder):
-    """Both costs where both answer, at the first rung that survives as well, or else the last."""
+    """Both costs where both answer, at the rival's survival; and whether the ladder gets there.
+
+    Between two rungs, costs are interpolated. A ladder that falls short gives its best rung.
+    """
+    below = None
     for own in ladder:
-        both = rival["usable"] & own["usable"]
-        if both.any() and own["survival"][both].mean() >= rival["survival"][both].mean():
-            return own["cost"][both].to_numpy(), rival["cost"][both].to_numpy(), True
-    return own["cost"][both].to_numpy(), rival["cost"][both].to_numpy(), False
+        both = rival["usable"] & own["usable"] & (True if below is None else below["usable"])
+        if both.sum() < 3:
+            break
+        costs, wanted = own["cost"][both], rival["survival"][both].mean()
+        if (reached := own["survival"][both].mean()) >= wanted:
+            if below is not None and (before := below["survival"][both].mean()) < reached:
+                share = max(0, (wanted - before) / (reached - before))
+                costs = share * costs + (1 - share) * below["cost"][both]
+            return costs.to_numpy(), rival["cost"][both].to_numpy(), True
+        below = own
+    both = rival["usable"] & (False if below is None else below["usable"])
+    return (
+        (rival if below is None else below)["cost"][both].to_numpy(),
+        rival["cost"][both].to_numpy(),
+        False,
+    )
 
 
 def cost_ratio(pairs):
@@ -140,10 +162,7 @@ def main():
         ]
         print_row(way, *map(cost_ratio, pairs), cost_ratio(chain(*pairs)))
     pairs = [
-        [
-            matched(lines["ifonly, 0.9"], [lines[f"margin, {m}"] for m in MARGINS])
-            for lines in members
-        ]
+        [matched(lines["ifonly, 0.9"], margins(lines)) for lines in members]
         for members in groups.values()
     ]
     pairs = [[(own, margin, met) for margin, own, met in part] for part in pairs]

@@ -77,7 +77,7 @@ def from_random_rows(setting):
 
     def rows(case):
         frame, share = (
-            pd.DataFrame([case] * RANDOM_ROWS).reset_index(drop=True),
+            pd.DataFrame(case.to_dict(), range(RANDOM_ROWS)),
             random.random(RANDOM_ROWS),
         )
         for name, legal in setting.ranges(case).items():
