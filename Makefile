@@ -7,7 +7,7 @@ demo: .venv/core.installed
 	$(BIN)/ifonly demo
 
 test: .venv/test.installed
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/lint.installed
 	$(BIN)/ruff check .

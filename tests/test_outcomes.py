@@ -74,6 +74,13 @@ def test_a_time_limit_of_nothing_times_out(lender, loan_table):
     assert set(summary["status"]) == {"already", "timeout"}
 
 
+def test_cases_that_the_time_limit_never_reaches_are_not_even_predicted(lender, loan_table):
+    summary = lender.explain(pd.concat([loan_table] * 5), "approved", time_limit=0).summary
+    assert summary["row"].tolist() == list(range(2000))
+    assert set(summary["status"][1024:]) == {"timeout"}
+    assert summary["confidence"].notna().sum() == 1024
+
+
 @pytest.mark.parametrize("ticks", [2, 6, 12, 25, 250])
 def test_what_is_verified_by_the_time_limit_is_kept(lender, refused, monkeypatch, ticks):
     clock = itertools.count()

@@ -55,6 +55,9 @@ class Answering:
     deadline: float
     seed: int
 
+    def out_of_time(self) -> bool:
+        return monotonic() >= self.deadline
+
     def attempt(self, cases: Cases) -> Attempt:
         advance = progress.start("Searching", len(cases))
 
@@ -62,7 +65,7 @@ class Answering:
         @np.errstate(over="ignore", invalid="ignore")
         def propose(at: np.ndarray, abandoned: Event) -> tuple[np.ndarray, np.ndarray, Effort]:
             def must_stop() -> bool:
-                return abandoned.is_set() or monotonic() >= self.deadline
+                return abandoned.is_set() or self.out_of_time()
 
             owners, codes, effort = self._propose(pose(self.verifier, cases.take(at), must_stop))
             advance(len(at))
@@ -87,18 +90,16 @@ class Answering:
         best_slack = best.slack
         if self.method is None and (best.slack < 0).any():
             exhausted = exhaust(problem, best)
-        timed_out = space.can_move & problem.must_stop()
-        if self.method is None and (best.slack < 0).any():
             obstacles, best_slack = find_obstacles(problem, best, self.seed)
+        # A case is not called hopeless on the strength of a search that was cut short.
+        timed_out = space.can_move & ~obstacles.astype(bool) & problem.must_stop()
 
         owners, points = everyone, best.points
         if self.count > 1:
             owners, points = alternatives(problem, best, self.count, solve)
             unanswered = np.setdiff1d(everyone, owners)
-            owners, points = (
-                np.append(owners, unanswered),
-                np.vstack([points, best.points[unanswered]]),
-            )
+            owners = np.append(owners, unanswered)
+            points = np.vstack([points, best.points[unanswered]])
             timed_out |= (best.slack >= 0) & problem.must_stop()
         effort = Effort(space.can_move, timed_out, exhausted, obstacles, best_slack)
         return owners, space.take(owners).codes(points), effort

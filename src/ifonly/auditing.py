@@ -8,23 +8,19 @@ import numpy as np
 import pandas as pd
 
 from ifonly.answering import joined
-from ifonly.asking import Reading, read_cases
-from ifonly.errors import InputError
 from ifonly.fitted import Fitted
 from ifonly.judging import Judgement
+from ifonly.pairing import read_pairs
 from ifonly.report import rule_words
-from ifonly.results import Audit, Explanations
-from ifonly.tables.cells import read_numbers
+from ifonly.results import Audit
 from ifonly.tables.decode import differences
-from ifonly.tables.frames import Table
 from ifonly.threads import BLOCK, batches, run_all
 from ifonly.trust.detectors import DETECTORS, LARGEST_INLIER_FACTOR
 from ifonly.verify.cases import Cases
-from ifonly.verify.goal import ClassGoal, Threshold, goal_rows
+from ifonly.verify.goal import ClassGoal, Threshold
 from ifonly.verify.verifier import FLOOR, Verdict, Verifier
 
 VERDICTS = ("unreadable", "not_reached", "breaks_rules", "implausible", "fragile", "sound")
-_ROW_COLUMN = "ifonly_row"
 _logger = logging.getLogger("ifonly")
 
 
@@ -36,7 +32,7 @@ def audit_rows(
     originals: Any,
     threshold: Threshold | None,
 ) -> Audit:
-    reading, sources = _read(model, counterfactuals, desired, originals, threshold)
+    reading, sources = read_pairs(model, counterfactuals, desired, originals, threshold)
     rows = reading.readable()
     cases = rows if sources is None else sources.take(rows.rows)
     if sources is None and verifier.policy.rules():
@@ -88,63 +84,6 @@ def audit_rows(
     return Audit(
         reading.table.take(np.arange(len(summary))), summary.reset_index(drop=True), overall
     )
-
-
-def _read(
-    model: Fitted, counterfactuals: Any, desired: Any, originals: Any, threshold: Threshold | None
-) -> tuple[Reading, Cases | None]:
-    """The counterfactuals, and for each of them its original, if those are given."""
-    pairs = None
-    if isinstance(counterfactuals, Explanations):
-        result = counterfactuals
-        originals = result._cases if originals is None else originals
-        counterfactuals, pairs = (
-            result._rows.take(result._found),
-            result._summary["row"].to_numpy()[result._found],
-        )
-    table = model.schema.open(counterfactuals)
-    if originals is None:
-        if desired is None:
-            raise InputError("Say what the counterfactuals were to get, with desired (--desired).")
-        return read_cases(model, table, desired, threshold), None
-    opened = model.schema.open(originals)
-    pairs = _pairs(table, opened, pairs)
-    # One label for each row may be for each counterfactual, or for each original as in `explain`.
-    own_labels = np.ndim(desired) == 1 and len(desired) == len(table) != len(opened)
-    if own_labels:
-        source = read_cases(model, opened.take(pairs), desired, threshold)
-    else:
-        whole = read_cases(model, opened, desired, threshold)
-        complaints = {
-            line: whole.complaints[row] for line, row in enumerate(pairs) if row in whole.complaints
-        }
-        source = Reading(opened, whole.codes[pairs], complaints, goal_rows(whole.goal, pairs))
-    codes, own_complaints = model.schema.read(table)
-    complaints = {
-        line: f"In its original, {why}" for line, why in source.complaints.items()
-    } | own_complaints
-    return Reading(table, codes, complaints, source.goal), Cases(
-        opened, pairs, source.codes, source.goal
-    )
-
-
-def _pairs(table: Table, originals: Table, known: np.ndarray | None) -> np.ndarray:
-    if known is None and table.find(_ROW_COLUMN) is not None:
-        known = read_numbers(table.column(_ROW_COLUMN))[0]
-    if known is None:
-        if len(originals) not in (1, len(table)):
-            raise InputError(
-                f"There are {len(table):,} counterfactuals and {len(originals):,} originals; "
-                f"give one for each, or add a column {_ROW_COLUMN} with its position, from 0."
-            )
-        return np.arange(len(table)) % max(len(originals), 1)
-    wrong = ~np.isin(known, np.arange(len(originals)))
-    if wrong.any():
-        raise InputError(
-            f"In {table.place(int(wrong.argmax()))}, {_ROW_COLUMN} is not the position of one of "
-            f"the {len(originals):,} originals, counted from 0; give the table that was explained."
-        )
-    return known.astype(int)
 
 
 def _uncertainties(model: Fitted, rows: Cases) -> pd.DataFrame:

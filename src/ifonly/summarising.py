@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from math import isfinite
 from typing import Any
 
 import jax
@@ -16,6 +17,7 @@ from ifonly.report import rule_words, words
 from ifonly.results import Explanations
 from ifonly.tables.decode import decode, differences
 from ifonly.tables.frames import Table
+from ifonly.threads import batches
 from ifonly.verify.cases import Cases
 from ifonly.verify.goal import Threshold, goal_rows
 from ifonly.verify.own_model import Form
@@ -24,36 +26,32 @@ from ifonly.verify.verifier import Verdict, own_standing
 # A model whose slack no search could raise by this much, in logits or in standard deviations
 # of the target, does not respond to its inputs.
 _NO_RESPONSE = 0.02
+_CASES_BETWEEN_LOOKS = 1_024
 
 
 def explain_cases(
     model: Fitted, answering: Answering, reading: Reading, threshold: Threshold | None
 ) -> Explanations:
-    cases = reading.readable()
-    before = verify_codes(answering.verifier, cases, cases.codes)
-    searched = np.flatnonzero(~before.standing.reached)
-    findings = _Findings(
-        model, answering, cases, before, searched, answering.attempt(cases.take(searched))
-    )
-    lines, answers = findings.lines()
-
-    unreadable = pd.DataFrame(
-        {
-            "row": list(reading.complaints),
-            "rank": 0,
-            "status": "unreadable",
-            "reason": list(reading.complaints.values()),
-        }
-    )
-    summary = pd.concat([lines, unreadable] if len(unreadable) else [lines], ignore_index=True)
+    cases, parts, answers = reading.readable(), [], []
+    # Against the clock, cases are read a block at a time, so that reading cannot use it all up.
+    size = _CASES_BETWEEN_LOOKS if isfinite(answering.deadline) else max(1, len(cases))
+    for at in batches(len(cases), size):
+        if parts and answering.out_of_time():
+            lines, codes = _unanswered(cases.rows[at], "timeout", words.TIMEOUT), cases.codes[at]
+        else:
+            lines, codes = _find(model, answering, cases.take(at)).lines()
+        parts.append(lines)
+        answers.append(codes)
+    if reading.complaints:
+        rows = np.array(list(reading.complaints))
+        parts.append(_unanswered(rows, "unreadable", list(reading.complaints.values())))
+        answers.append(reading.codes[rows])
+    summary = pd.concat(parts, ignore_index=True)
     summary = summary.astype({"row": int, "rank": int, "status": str, "reason": str})
     order = np.lexsort((summary["rank"], summary["row"]))
     summary = summary.take(order).reset_index(drop=True)
     rows = summary["row"].to_numpy()
-    old, new = (
-        reading.codes[rows],
-        np.vstack([answers, reading.codes[list(reading.complaints)]])[order],
-    )
+    old, new = reading.codes[rows], np.vstack(answers)[order]
 
     changes, sentences = _changes(model, summary, old, new)
     summary = summary.assign(changed=differences(old, new).sum(axis=1), changes=sentences)
@@ -69,6 +67,17 @@ def explain_cases(
         goals_in_words(model, reading.goal),
         partial(_acceptance, model.form, verified, threshold),
     )
+
+
+def _find(model: Fitted, answering: Answering, cases: Cases) -> "_Findings":
+    before = verify_codes(answering.verifier, cases, cases.codes)
+    searched = np.flatnonzero(~before.standing.reached)
+    attempt = answering.attempt(cases.take(searched))
+    return _Findings(model, answering, cases, before, searched, attempt)
+
+
+def _unanswered(rows: np.ndarray, status: str, reason: str | list[str]) -> pd.DataFrame:
+    return pd.DataFrame({"row": rows, "rank": 0, "status": status, "reason": reason})
 
 
 def without_target(model: Fitted, rows: Table) -> Table:
@@ -122,9 +131,8 @@ class _Findings:
             "plausibility": np.where(settled, verdict.plausibility, np.nan),
             "cost": np.where(settled, verdict.cost, np.nan),
         }
-        return pd.DataFrame(lines), np.where(
-            (status == "found")[:, None], verdict.codes, self.cases.codes[owners]
-        )
+        codes = np.where((status == "found")[:, None], verdict.codes, self.cases.codes[owners])
+        return pd.DataFrame(lines), codes
 
     def _ranked(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each case's accepted proposals, or else one that is not; their cases; their ranks."""
@@ -153,17 +161,16 @@ class _Findings:
             )
         obstacle, confidence = effort.obstacle[place], standing.confidence[line]
         gained = effort.best_slack[place] - self.before.standing.slack[self.searched[place]].min()
+        unsure = bool(words.too_unsure(confidence, verifier.confidence))
+        way_out = obstacle and rule_words.way_out(verifier.policy, obstacle.rules, obstacle.columns)
         return "none", words.none_found(
             can_move=effort.can_move[place],
             exhausted=effort.exhausted[place],
             responds=gained > _NO_RESPONSE,
-            unsure=standing.reached[line]
-            and bool(words.too_unsure(confidence, verifier.confidence)),
+            unsure=unsure and standing.reached[line],
             confidence=confidence,
             outcome=judgement.outcome(line),
-            way_out=rule_words.way_out(verifier.policy, obstacle.rules, obstacle.columns)
-            if obstacle
-            else "",
+            way_out=way_out or "",
         )
 
 

@@ -61,8 +61,9 @@ class OwnModel:
                 result = call(rows)
             output = np.asarray(result.detach().cpu() if hasattr(result, "detach") else result)
         except Exception as error:
+            cause = " ".join(str(error).split()).rstrip(".")
             raise InputError(
-                f"{self.title} raised {type(error).__name__}: {str(error).rstrip('.')}. It was "
+                f"{self.title} raised {type(error).__name__}: {cause}. It was "
                 f"given {len(new):,} rows as a {type(rows).__name__}, with the columns "
                 f"{listing(self.names)}; if it takes something else, wrap it in a function."
             ) from error
