@@ -172,6 +172,11 @@ def main():
         cost_ratio(chain(*pairs)),
     )
 
+    print_header("The tuned margin's cost over theirs, likewise", "All")
+    for way in others:
+        pairs = [matched(lines[way], margins(lines)) for lines in results.values() if way in lines]
+        print_row(way, cost_ratio(pairs))
+
     print_header("Agreement with the draws: overall, near the threshold", "MLP", "Trees")
     for name in DESIRED:
         shares = [explainer(name, kind).diagnostics["agreement"] for kind in ("MLP", "trees")]
