@@ -64,6 +64,11 @@ def test_rules(lender, refused, rules, words):
     assert words in refusal(lender.explain, refused, "approved", rules=rules)
 
 
+def test_a_direction_may_be_typed_in_any_case():
+    typed, clean = (ifonly.Rules(**column("debt", direction=word)) for word in (" UP", "up"))
+    assert repr(typed) == repr(clean)
+
+
 def test_a_rules_file_equals_its_dict_and_its_faults_name_it(lender, refused, tmp_path):
     path = tmp_path / "rules.toml"
     path.write_text('\ufefffixed = ["income"]\n[columns.debt]\nmax_change = "25%"\n', "utf-8")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ifonly.disk import existing_file
 from ifonly.errors import InputError, is_finite_number, require_choice, require_whole, suggestion
 from ifonly.rules.relations import parse_relation
-from ifonly.tables.cells import Label, plain
+from ifonly.tables.cells import Label, loosely, plain
 
 _KEYS = ("fixed", "vary", "max_columns", "columns", "require", "links")
 
@@ -167,7 +167,8 @@ def _parse(name: object, given: Any) -> ColumnRule:
             advice = misplaced if key in _KEYS else suggestion(key, _DEFAULTS)
             raise InputError(f"The rule for {name!r} has no key {key!r}; {advice}")
         if key == "direction":
-            require_choice(where, value, ("up", "down"))
+            values[key] = loosely(value)
+            require_choice(where, values[key], ("up", "down"))
         elif key in ("order", "allowed"):
             values[key] = _labels(where, value)
             if not values[key]:
