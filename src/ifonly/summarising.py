@@ -32,7 +32,8 @@ _CASES_BETWEEN_LOOKS = 1_024
 def explain_cases(
     model: Fitted, answering: Answering, reading: Reading, threshold: Threshold | None
 ) -> Explanations:
-    cases, parts, answers = reading.readable(), [], []
+    cases, answers = reading.readable(), []
+    parts: list[pd.DataFrame] = []
     # Against the clock, cases are read a block at a time, so that reading cannot use it all up.
     size = _CASES_BETWEEN_LOOKS if isfinite(answering.deadline) else max(1, len(cases))
     for at in batches(len(cases), size):
