@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from ifonly import progress
-from ifonly.search.candidates import Candidates
+from ifonly.search.candidates import Candidates, unscored
 from ifonly.search.choices import alternatives
 from ifonly.search.default import search
 from ifonly.search.obstacles import find_obstacles
@@ -82,7 +82,7 @@ class Answering:
         if self.method is not None:
             solve = partial(search_by, self.method, seed=self.seed)
         space, everyone = problem.space, np.arange(len(problem))
-        best = Candidates(space.origin.copy(), *np.full((2, len(problem)), [[-np.inf], [0.0]]))
+        best = unscored(space.origin)
         movable = np.flatnonzero(space.can_move)
         if len(movable) and not problem.must_stop():
             best.improve(movable, solve(problem.take(movable)))

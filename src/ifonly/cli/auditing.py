@@ -8,10 +8,9 @@ from typer import Argument, Exit, Option
 from ifonly.cli import options
 from ifonly.cli.explaining import load_aloud
 from ifonly.cli.preflight import check_export
-from ifonly.cli.terminal import HINT, deliver, running, say
+from ifonly.cli.terminal import HINT, ROWS_ON_A_TERMINAL, deliver, running, say
 from ifonly.errors import InputError
 
-_ROWS_ON_A_TERMINAL = 20
 _TOO_FEW_SOUND = 3
 
 
@@ -51,7 +50,7 @@ def audit(
             plausible=options.plausible(plausible, no_plausible),
             threshold=options.threshold(threshold),
         )
-        limit = 0 if output else _ROWS_ON_A_TERMINAL if sys.stdout.isatty() else None
+        limit = 0 if output else ROWS_ON_A_TERMINAL if sys.stdout.isatty() else None
         deliver(result._joined(), output, json, result._text(limit, HINT))
         overall = result.overall
         if fail_under and not overall["sound"] >= fail_under:  # so that no rows at all fail too

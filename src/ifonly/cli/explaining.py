@@ -10,11 +10,10 @@ from ifonly.cli import options
 from ifonly.cli.fitting import fit_aloud
 from ifonly.cli.imports import imported
 from ifonly.cli.preflight import check_export, check_request
-from ifonly.cli.terminal import HINT, deliver, progress_bars, running, say
+from ifonly.cli.terminal import HINT, ROWS_ON_A_TERMINAL, deliver, progress_bars, running, say
 from ifonly.errors import InputError
 
 _CASES_ON_A_TERMINAL = 8
-_ROWS_ON_A_TERMINAL = 20
 
 
 def predict(
@@ -36,7 +35,7 @@ def predict(
         predictions = explainer.predict(cases, threshold=options.threshold(threshold))
         shown = ""
         if not (output or json):
-            limit = _ROWS_ON_A_TERMINAL if sys.stdout.isatty() else len(predictions)
+            limit = ROWS_ON_A_TERMINAL if sys.stdout.isatty() else len(predictions)
             shown = text.table(predictions.head(limit))
             if limit < len(predictions):
                 shown += f"\n… and {len(predictions) - limit:,} more. {HINT}"

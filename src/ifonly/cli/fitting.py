@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import ifonly
 from ifonly.cli import options
+from ifonly.cli.imports import imported
 from ifonly.cli.preflight import check_export, check_output
 from ifonly.cli.terminal import deliver, progress_bars, running, say
 from ifonly.errors import require_choice
@@ -66,9 +67,11 @@ def fit(
             hidden=hidden,
             draws=draws,
             adversarial=adversarial,
-            model=model,
         )
-        explainer = fit_aloud(table, threshold=options.threshold(threshold), seed=seed, **keywords)
+        own = imported("--model", model)
+        explainer = fit_aloud(
+            table, model=own, threshold=options.threshold(threshold), seed=seed, **keywords
+        )
         explainer.save(output, rows=rows)
         say(f"Saved {output}.")
 

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import ifonly
-from ifonly.cli.imports import imported
 from ifonly.errors import InputError, require_choice
 
 
@@ -75,8 +74,6 @@ def fit_keywords(**given: Any) -> dict[str, Any]:
             raise InputError(
                 f"--hidden takes widths such as 150,150, not {given['hidden']!r}."
             ) from None
-    if "model" in keywords:
-        keywords["model"] = imported("--model", keywords["model"])
     return keywords
 
 

@@ -19,6 +19,7 @@ from ifonly.disk import cache_folder
 from ifonly.errors import IfonlyError, IfonlyWarning, InputError
 from ifonly.report.escape import inert
 
+ROWS_ON_A_TERMINAL = 20
 HINT = "Add -o results.csv to save them all."
 
 

@@ -131,6 +131,6 @@ def _within_limits(
     rows = np.flatnonzero(problem.excess(step) > 0)
     if len(rows):
         left = (need - gain_between(problem.space, tangent, here, step))[rows]
-        local = Tangent(*(part[rows] for part in tangent))
+        local = tangent.take(rows)
         step[rows] = mend(problem.take(rows), step[rows], local, left, ceiling[rows])
     return step

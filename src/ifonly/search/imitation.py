@@ -18,7 +18,7 @@ _PLAIN_DIFFERENCES = np.array([0.4, 0.25, 0.1, 0])
 
 def imitate(problem: Problem) -> Candidates:
     best = unscored(problem.space.origin)
-    spans = np.array([getattr(column, "span", 1) for column in problem.space.schema.columns])
+    spans = problem.space.schema.spans
     tries = len(_PLAIN_DIFFERENCES)
     for group in groups(problem, np.arange(len(problem)), _SIMILAR * tries):
         places, real = real_points(problem.take(group), _SIMILAR)

@@ -39,7 +39,7 @@ def cheapest_point(
     rows = np.flatnonzero((restart != start).any(axis=1) & (restart != points).any(axis=1))
     if len(rows):
         left = need - gain_between(space, tangent, start, restart)
-        space, tangent = space.take(rows), Tangent(*(part[rows] for part in tangent))
+        space, tangent = space.take(rows), tangent.take(rows)
         points[rows] = _greedy(space, restart[rows], tangent, left[rows], norm, with_options=False)
     return points
 
@@ -72,7 +72,7 @@ def _greedy(
         if not len(rows) or not len(column_of):
             break
         here, each = space.take(rows), np.arange(len(rows))
-        local = Tangent(*(part[rows] for part in tangent))
+        local = tangent.take(rows)
         finish, advance = _moves(here, points[rows], local, left[rows], need[rows] / parts, norm)
         changed = points[rows] != here.origin
         usable = _within_column_limit(here, points[rows], local, advance, left[rows], column_of)

@@ -26,6 +26,9 @@ class Tangent(NamedTuple):
     slope: np.ndarray  # (cases, sliders): per unit of the column
     option_gain: np.ndarray  # (cases, options): from the case's own value to the option
 
+    def take(self, rows: np.ndarray) -> "Tangent":
+        return Tangent(self.slope[rows], self.option_gain[rows])
+
 
 @dataclass(frozen=True)
 class Problem:

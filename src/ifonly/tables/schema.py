@@ -37,6 +37,11 @@ class Schema:
         """For each column, what its numbers are divided by."""
         return np.array([getattr(column, "scale", 1.0) for column in self.columns])
 
+    @cached_property
+    def spans(self) -> np.ndarray:
+        """For each column, the change of its number that costs 1."""
+        return np.array([getattr(column, "span", 1.0) for column in self.columns])
+
     def input_of(self, columns: Any, codes: np.ndarray) -> np.ndarray:
         """The input that stands for each of those cells."""
         return self.offsets[columns] + np.where(self.numeric[columns], 0, codes).astype(int)

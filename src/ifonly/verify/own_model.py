@@ -1,6 +1,6 @@
 """A model of the user's own, called on rows in the form that it was trained on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import RLock
 from typing import Any, NamedTuple
 
@@ -150,4 +150,4 @@ def adopt(title: str, model: Any, form: Form, probes: Table) -> OwnModel:
         return own
     output = own._call(probes, codes, codes)
     own._read(output)
-    return OwnModel(title, model, schema, target, layout, names, output.shape[1] == target.width)
+    return replace(own, has_probabilities=output.shape[1] == target.width)

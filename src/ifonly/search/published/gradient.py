@@ -7,12 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ifonly.errors import InputError, require_choice, require_whole
+from ifonly.errors import InputError, require_choice
 from ifonly.models.stack import Network
 from ifonly.search.problem import Problem
 from ifonly.search.published.relaxed import Box, Scene, hardened, outputs
 from ifonly.search.published.walk import (
-    MOST_ITERATIONS,
     Method,
     State,
     Step,
@@ -54,8 +53,7 @@ class Gradient(Method):
         require_choice("loss", self.loss, ("linear", "cross_entropy"))
         if not isinstance(self.p, int | float) or not self.p >= 1:
             raise InputError(f"p must be a number from 1 to math.inf, not {self.p!r}.")
-        if self.iterations is not None:
-            require_whole("iterations", self.iterations, 1, MOST_ITERATIONS)
+        super().__post_init__()
         if self.radius is not None:
             require_number("radius", self.radius)
 

@@ -45,7 +45,7 @@ class Scene(NamedTuple):
 def relax(problem: Problem, parameters: Any) -> tuple[Scene, Box]:
     space, schema, policy = problem.space, problem.space.schema, problem.verifier.policy
     column = np.repeat(np.arange(len(schema.columns)), np.diff(schema.offsets))
-    is_level, spans = ~schema.numeric[column], _spans(problem)
+    is_level, spans = ~schema.numeric[column], schema.spans
     extent, deviation = np.ones((2, schema.width))
     realism = problem.verifier.realism
     for at, number in enumerate(schema.columns):
@@ -101,7 +101,7 @@ def relax(problem: Problem, parameters: Any) -> tuple[Scene, Box]:
 def as_points(problem: Problem, shifts: np.ndarray) -> np.ndarray:
     """The legal points nearest to hardened shifts, of shape (cases, inputs)."""
     space, offsets = problem.space, problem.space.schema.offsets
-    wanted = space.origin + shifts[:, offsets[:-1]] * _spans(problem)
+    wanted = space.origin + shifts[:, offsets[:-1]] * space.schema.spans
     for at in np.flatnonzero(~space.schema.numeric):
         levels = shifts[:, offsets[at] : offsets[at + 1]]
         wanted[:, at] = np.where(levels.max(axis=1) > 0, levels.argmax(axis=1), space.origin[:, at])
@@ -148,7 +148,3 @@ def outputs(network: Network, scene: Scene, box: Box, shift: jax.Array) -> jax.A
     inputs = (box.inputs + scene.gain * shift).reshape(-1, shift.shape[-1])
     flat = each_draw(network, scene.parameters, inputs)
     return flat.reshape(len(flat), *shift.shape[:2], -1)
-
-
-def _spans(problem: Problem) -> np.ndarray:
-    return np.array([getattr(column, "span", 1.0) for column in problem.space.schema.columns])

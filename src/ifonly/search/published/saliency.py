@@ -7,12 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ifonly.errors import InputError, require_whole
+from ifonly.errors import InputError
 from ifonly.models.stack import Network
 from ifonly.search.problem import Problem
 from ifonly.search.published.relaxed import Box, Scene, hardened, outputs, per_column
 from ifonly.search.published.walk import (
-    MOST_ITERATIONS,
     Method,
     State,
     Step,
@@ -45,8 +44,7 @@ class Saliency(Method):
         for name in ("step", "probability"):
             if getattr(self, name) is not None:
                 require_number(name, getattr(self, name), most=1)
-        if self.iterations is not None:
-            require_whole("iterations", self.iterations, 1, MOST_ITERATIONS)
+        super().__post_init__()
 
     @property
     def _stops_once_valid(self) -> bool:

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ifonly.errors import InputError, is_finite_number
+from ifonly.errors import InputError, is_finite_number, require_whole
 from ifonly.models.stack import Network, in_tiles
 from ifonly.search.candidates import Candidates, scored, unscored
 from ifonly.search.mending import mend_exactly
@@ -39,6 +39,10 @@ class Method(ABC):
 
     iterations: int | None = None
     grid: ClassVar[Mapping[str, Sequence[Any]]]  # what the tuner tries
+
+    def __post_init__(self) -> None:
+        if self.iterations is not None:
+            require_whole("iterations", self.iterations, 1, MOST_ITERATIONS)
 
     @abstractmethod
     def _begin(self, problem: Problem, box: Box, seed: int) -> tuple[Step, Any, State]:
@@ -117,11 +121,9 @@ def cross_entropy(outputs: jax.Array, goal: Goal, spreads: float) -> jax.Array:
     return jnp.log(len(outputs)) - jax.nn.logsumexp(own, axis=0)
 
 
-def require_number(
-    name: str, value: Any, *, above: float = 0, most: float = np.inf, zero: bool = False
-) -> None:
-    if not is_finite_number(value) or not (above < value <= most or (zero and value == 0)):
-        span = ("0 or more" if zero else f"above {above}") + (
+def require_number(name: str, value: Any, *, most: float = np.inf, zero: bool = False) -> None:
+    if not is_finite_number(value) or not (0 < value <= most or (zero and value == 0)):
+        span = ("0 or more" if zero else "above 0") + (
             f" and at most {most}" if most < np.inf else ""
         )
         raise InputError(f"{name} must be a number {span}, not {value!r}.")
