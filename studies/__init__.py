@@ -1,0 +1,1 @@
+"""The two papers, reproduced through the public interface of ifonly alone."""

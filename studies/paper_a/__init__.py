@@ -1,0 +1,1 @@
+"""Uncertainty-aware Counterfactual Explanations using Bayesian Neural Nets."""

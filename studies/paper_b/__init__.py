@@ -1,0 +1,1 @@
+"""Brown, Talbert and Talbert, The Uncertainty of Counterfactuals in Deep Learning."""
