@@ -1,14 +1,12 @@
 """Made-up tables, and models whose every draw is known."""
 
-import jax
 import numpy as np
 import pandas as pd
 
 import ifonly
 from ifonly.explainer import Explainer
 from ifonly.fitted import Fitted
-from ifonly.models.network import perceptron
-from ifonly.models.stack import Stack
+from ifonly.models.packed import packed_stack
 from ifonly.tables.frames import as_table
 from ifonly.tables.infer import infer_schema
 from ifonly.tables.target import ClassTarget
@@ -64,7 +62,7 @@ def linear_explainer(table, weights, bias, shifts=0.0):
             bias += weight * column.centre
     layer = np.zeros((128, len(slopes), 2), np.float32), np.zeros((128, 2), np.float32)
     layer[0][..., 1], layer[1][..., 1] = slopes, bias + shifts
-    stack = Stack(perceptron, jax.device_put([layer]), steering=32)
+    stack = packed_stack([layer], steering=32)
     return Explainer(Fitted(schema, ClassTarget(("y",), ("no", "yes")), stack, None, {}))
 
 

@@ -30,7 +30,7 @@ class Reading(NamedTuple):
     goal: Goal
 
     def readable(self) -> Cases:
-        rows = np.setdiff1d(np.arange(len(self.table)), list(self.complaints)).astype(int)
+        rows = np.delete(np.arange(len(self.table)), list(self.complaints))
         return Cases(self.table, rows, self.codes[rows], goal_rows(self.goal, rows))
 
 
@@ -46,7 +46,7 @@ def read_cases(model: Fitted, table: Any, desired: Any, threshold: Threshold | N
     codes, complaints = model.schema.read(opened)
 
     def probabilities() -> np.ndarray:
-        rows = np.setdiff1d(np.arange(len(codes)), list(complaints)).astype(int)
+        rows = np.delete(np.arange(len(codes)), list(complaints))
         result = np.full((len(codes), 2), 0.5)
         result[rows] = model.decided(opened.take(rows), codes[rows])
         return result

@@ -14,8 +14,8 @@ from ifonly import __version__
 from ifonly.disk import PathLike, existing_file, replacing
 from ifonly.errors import InputError
 from ifonly.fitted import Fitted
-from ifonly.models.network import perceptron
 from ifonly.models.outside import outside_stack
+from ifonly.models.packed import PackedPerceptron, packed_stack
 from ifonly.models.stack import Stack
 from ifonly.tables.columns import CategoryColumn, NumberColumn
 from ifonly.tables.layout import Layout
@@ -43,8 +43,8 @@ Tensors = dict[str, Any]
 def save_model(model: Fitted, path: PathLike, *, rows: bool) -> None:
     stack, tree = model.stack, None
     tensors: Tensors = {} if stack.noise is None else {"noise": stack.noise}
-    if stack.network is perceptron:
-        for depth, (weights, biases) in enumerate(stack.parameters):
+    if isinstance(stack.network, PackedPerceptron):
+        for depth, (weights, biases) in enumerate(stack.network.unpacked(stack.parameters)):
             tensors |= {f"weights.{depth}": weights, f"biases.{depth}": biases}
     else:
         tree, codes = _packed(stack.parameters, tensors), made_up_codes(model.schema)
@@ -171,7 +171,7 @@ def _stack(
     layers = [
         (tensors[f"weights.{n}"], tensors[f"biases.{n}"]) for n in range(description["layers"])
     ]
-    return Stack(perceptron, jax.device_put(layers), description["steering"], tensors.get("noise"))
+    return packed_stack(layers, description["steering"], tensors.get("noise"))
 
 
 def _packed(tree: Any, tensors: Tensors) -> Any:

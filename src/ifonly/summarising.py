@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from math import isfinite
 from typing import Any
 
@@ -9,7 +10,7 @@ import jax
 import numpy as np
 import pandas as pd
 
-from ifonly.answering import Answering, Attempt, joined, verify_codes
+from ifonly.answering import Answering, Attempt, joined
 from ifonly.asking import Reading, adopt_all
 from ifonly.fitted import Fitted
 from ifonly.judging import Judgement, goals_in_words
@@ -17,7 +18,7 @@ from ifonly.report import rule_words, words
 from ifonly.results import Explanations
 from ifonly.tables.decode import decode, differences
 from ifonly.tables.frames import Table
-from ifonly.threads import batches
+from ifonly.threads import BLOCK, batches, run_all
 from ifonly.verify.cases import Cases
 from ifonly.verify.goal import Threshold, goal_rows
 from ifonly.verify.own_model import Form
@@ -28,12 +29,14 @@ from ifonly.verify.verifier import Verdict, own_standing
 _NO_RESPONSE = 0.02
 _CASES_BETWEEN_LOOKS = 1_024
 
+Lines = dict[str, np.ndarray]  # columns of the summary
+
 
 def explain_cases(
     model: Fitted, answering: Answering, reading: Reading, threshold: Threshold | None
 ) -> Explanations:
     cases, answers = reading.readable(), []
-    parts: list[pd.DataFrame] = []
+    parts: list[Lines] = []
     # Against the clock, cases are read a block at a time, so that reading cannot use it all up.
     size = _CASES_BETWEEN_LOOKS if isfinite(answering.deadline) else max(1, len(cases))
     for at in batches(len(cases), size):
@@ -47,18 +50,21 @@ def explain_cases(
         rows = np.array(list(reading.complaints))
         parts.append(_unanswered(rows, "unreadable", list(reading.complaints.values())))
         answers.append(reading.codes[rows])
-    summary = pd.concat(parts, ignore_index=True)
-    summary = summary.astype({"row": int, "rank": int, "status": str, "reason": str})
-    order = np.lexsort((summary["rank"], summary["row"]))
-    summary = summary.take(order).reset_index(drop=True)
-    rows = summary["row"].to_numpy()
+    order = np.lexsort([np.concatenate([part[key] for part in parts]) for key in ("rank", "row")])
+    lines = {
+        name: np.concatenate([p.get(name, np.full(len(p["row"]), np.nan)) for p in parts])[order]
+        for name in parts[0]
+    }
+    rows = lines["row"]
     old, new = reading.codes[rows], np.vstack(answers)[order]
-
-    changes, sentences = _changes(model, summary, old, new)
-    summary = summary.assign(changed=differences(old, new).sum(axis=1), changes=sentences)
+    changes, sentences = _changes(model, lines, old, new)
+    lines |= {"changed": differences(old, new).sum(axis=1), "changes": np.array(sentences, object)}
+    summary = pd.DataFrame(
+        {name: pd.Series(v, dtype=str) if v.dtype == object else v for name, v in lines.items()}
+    )
     originals = reading.table.take(rows)
     table = decode(model.schema, originals, old, new)
-    found = np.flatnonzero(summary["status"] == "found")
+    found = np.flatnonzero(lines["status"] == "found")
     verified = Cases(table, found, new[found], goal_rows(reading.goal, rows[found]))
     return Explanations(
         without_target(model, table),
@@ -71,14 +77,17 @@ def explain_cases(
 
 
 def _find(model: Fitted, answering: Answering, cases: Cases) -> "_Findings":
-    before = verify_codes(answering.verifier, cases, cases.codes)
+    stand = answering.verifier.as_they_stand
+    before = joined(run_all(lambda at, _: stand(cases.take(at)), batches(len(cases), BLOCK)))
     searched = np.flatnonzero(~before.standing.reached)
     attempt = answering.attempt(cases.take(searched))
     return _Findings(model, answering, cases, before, searched, attempt)
 
 
-def _unanswered(rows: np.ndarray, status: str, reason: str | list[str]) -> pd.DataFrame:
-    return pd.DataFrame({"row": rows, "rank": 0, "status": status, "reason": reason})
+def _unanswered(rows: np.ndarray, status: str, reason: str | list[str]) -> Lines:
+    texts = {"status": status, "reason": reason}
+    filled = {name: np.full(len(rows), text, object) for name, text in texts.items()}
+    return {"row": rows, "rank": np.zeros(len(rows), int), **filled}
 
 
 def without_target(model: Fitted, rows: Table) -> Table:
@@ -98,7 +107,7 @@ class _Findings:
     searched: np.ndarray  # the cases that `attempt` is about
     attempt: Attempt
 
-    def lines(self) -> tuple[pd.DataFrame, np.ndarray]:
+    def lines(self) -> tuple[Lines, np.ndarray]:
         """The summary's lines but for the changes, and their codes: an answer's, or the case's."""
         proposed, places, ranks = self._ranked()
         already = np.flatnonzero(self.before.standing.reached)
@@ -133,7 +142,7 @@ class _Findings:
             "cost": np.where(settled, verdict.cost, np.nan),
         }
         codes = np.where((status == "found")[:, None], verdict.codes, self.cases.codes[owners])
-        return pd.DataFrame(lines), codes
+        return lines, codes
 
     def _ranked(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each case's accepted proposals, or else one that is not; their cases; their ranks."""
@@ -180,29 +189,30 @@ def _take(verdict: Verdict, rows: np.ndarray) -> Verdict:
 
 
 def _changes(
-    model: Fitted, summary: pd.DataFrame, old: np.ndarray, new: np.ndarray
-) -> tuple[pd.DataFrame, pd.Series]:
+    model: Fitted, lines: Lines, old: np.ndarray, new: np.ndarray
+) -> tuple[pd.DataFrame, list[str]]:
     """A line for each changed cell, and each answer's changes in words."""
-    lines, positions = np.nonzero(differences(old, new))
+    places, positions = np.nonzero(differences(old, new))
     columns = [model.schema.columns[at] for at in positions]
-
-    def values(codes: np.ndarray) -> pd.Series:
-        pairs = zip(columns, codes[lines, positions].tolist(), strict=True)
-        return pd.Series([column.value(code) for column, code in pairs], dtype=object)
-
-    changes = summary[["row", "rank"]].take(lines).reset_index(drop=True)
-    names = pd.Series([column.name for column in columns], dtype=str)
-    changes = changes.assign(column=names, old=values(old), new=values(new))
-    cells: list[list[Any]] = [[] for _ in range(len(summary))]
-    for line, cell in zip(
-        lines, changes[["column", "old", "new"]].itertuples(index=False), strict=True
-    ):
-        cells[line].append(cell)
+    names = [column.name for column in columns]
+    before, after = (
+        [c.value(code) for c, code in zip(columns, codes[places, positions].tolist(), strict=True)]
+        for codes in (old, new)
+    )
+    changes = pd.DataFrame(
+        {
+            "row": lines["row"][places],
+            "rank": lines["rank"][places],
+            "column": pd.Series(names, dtype=str),
+            "old": pd.Series(before, dtype=object),
+            "new": pd.Series(after, dtype=object),
+        }
+    )
+    ends = np.searchsorted(places, np.arange(len(old) + 1)).tolist()
     if model.schema.image_shape:
-        return changes, pd.Series(
-            [words.plural(len(c), "pixel") if c else "" for c in cells], dtype=str
-        )
-    return changes, pd.Series(map(words.changes, cells), dtype=str)
+        return changes, [words.plural(b - a, "pixel") * (b > a) for a, b in pairwise(ends)]
+    phrases = list(map(words.change, names, before, after))
+    return changes, ["; ".join(phrases[a:b]) for a, b in pairwise(ends)]
 
 
 def _acceptance(form: Form, answers: Cases, threshold: Threshold | None, models: Any) -> np.ndarray:

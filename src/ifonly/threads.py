@@ -3,10 +3,12 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event
-from typing import TypeVar
+from functools import cached_property
+from threading import Event, Lock
+from typing import Any, TypeVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 # Rows that go through every draw in one job: enough to amortise, few enough to bound memory.
 BLOCK = 512
@@ -26,6 +28,32 @@ def batches(count: int, size: int) -> list[np.ndarray]:
     return [np.arange(start, min(start + size, count)) for start in range(0, max(count, 1), size)]
 
 
+class _OneBlasThread:
+    """While any jobs run. BLAS's own threads would spin on the cores that the jobs need."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = Lock(), 0
+
+    @cached_property
+    def _libraries(self) -> Any:
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._users += 1
+            if self._users == 1:
+                self._limit = self._libraries.limit(limits=1)
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+_ONE_BLAS_THREAD = _OneBlasThread()
+
+
 def run_all(work: Callable[[Job, Event], Result], jobs: Sequence[Job]) -> list[Result]:
     """Results in the jobs' order. The event tells running jobs to give up, as after Ctrl-C."""
     abandoned = Event()
@@ -33,7 +61,8 @@ def run_all(work: Callable[[Job, Event], Result], jobs: Sequence[Job]) -> list[R
         return [work(job, abandoned) for job in jobs]
     pool = ThreadPoolExecutor(min(core_count(), len(jobs)))
     try:
-        return list(pool.map(lambda job: work(job, abandoned), jobs))
+        with _ONE_BLAS_THREAD:
+            return list(pool.map(lambda job: work(job, abandoned), jobs))
     finally:
         abandoned.set()
         pool.shutdown(wait=False, cancel_futures=True)

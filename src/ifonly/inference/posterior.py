@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ifonly.models.network import Architecture, perceptron
+from ifonly.models.packed import packed_stack
 from ifonly.models.stack import Stack, steering_count
 
 # In units of the target's spread. Without a floor, noiseless data makes the density so
@@ -66,8 +67,8 @@ class Posterior:
     def stack(self, positions: np.ndarray) -> Stack:
         """`positions` has the shape (draws, size)."""
         noise = self._noise(positions, np) if self.regression else None
-        layers = jax.device_put(self.architecture.layers(positions))
-        return Stack(perceptron, layers, steering_count(len(positions)), noise)
+        layers = self.architecture.layers(positions)
+        return packed_stack(layers, steering_count(len(positions)), noise)
 
     @property
     def _noise_stretch(self) -> float:

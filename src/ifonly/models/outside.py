@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from ifonly.errors import InputError
-from ifonly.models.stack import TILE, Stack, steering_count
+from ifonly.models.stack import Stack, steering_count
+from ifonly.models.tiles import TILE
 from ifonly.tables.columns import NumberColumn
 from ifonly.tables.schema import Schema
 from ifonly.tables.target import NumberTarget, Target

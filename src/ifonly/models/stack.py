@@ -1,19 +1,20 @@
 """A stack of networks with one shape: what every model is to the search and the verifier."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
 import jax
 import numpy as np
 
+from ifonly.models.tiles import Tiler
+
 Network = Callable[[Any, jax.Array], jax.Array]
 
-# Every matrix product has this many rows. Nothing compiles twice, and a row's result does
-# not depend on how many rows are with it, which it would through rounding.
-TILE = 64
 MOST_STEERING = 32
+# With fewer weights than this, more tile sizes would take longer to compile than they save.
+_MANY_WEIGHTS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,7 @@ class Stack:
     parameters: Any  # a tree of arrays, with draws along the first axis
     steering: int  # the first this many draws steer the search; the rest check it
     noise: np.ndarray | None = None  # (draws, outputs): a regression's standard deviations
+    _parts: dict[tuple[int, int], "Stack"] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(jax.tree.leaves(self.parameters)[0])
@@ -30,17 +32,26 @@ class Stack:
     def checking(self) -> int:
         return len(self) - self.steering
 
-    @cached_property
+    @property
     def steering_parameters(self) -> Any:
-        return self.part(slice(self.steering)).parameters
+        return self.part(0, self.steering).parameters
 
-    def part(self, draws: slice) -> "Stack":
-        return Stack(self.network, jax.tree.map(lambda leaf: leaf[draws], self.parameters), 0)
+    @cached_property
+    def tiler(self) -> Tiler:
+        weights = sum(leaf.size for leaf in jax.tree.leaves(self.parameters))
+        return Tiler(varied=weights >= _MANY_WEIGHTS)
+
+    def part(self, start: int, stop: int) -> "Stack":
+        if (start, stop) not in self._parts:
+            # Cut in NumPy: JAX would compile a program for each slice.
+            cut = jax.tree.map(lambda leaf: np.asarray(leaf)[start:stop], self.parameters)
+            self._parts[start, stop] = Stack(self.network, jax.device_put(cut), 0)
+        return self._parts[start, stop]
 
     def outputs(self, inputs: np.ndarray) -> np.ndarray:
         """Logits or standardised means, of shape (draws, rows, outputs)."""
-        compute = partial(_rows_first, self.network, self.parameters)
-        return in_tiles(compute, inputs).transpose(2, 0, 1)
+        by_row = self.tiler.run(_rows_first, (self.network, self.parameters), inputs)
+        return by_row.transpose(2, 0, 1)
 
 
 def steering_count(draws: int) -> int:
@@ -49,6 +60,8 @@ def steering_count(draws: int) -> int:
 
 
 def each_draw(network: Network, parameters: Any, inputs: jax.Array) -> jax.Array:
+    if jax.default_backend() != "cpu":
+        return jax.vmap(network, (0, None))(parameters, inputs)
     # A loop of plain matrix products is several times faster than `vmap` on a CPU.
     return jax.lax.map(lambda draw: network(draw, inputs), parameters)
 
@@ -57,20 +70,3 @@ def each_draw(network: Network, parameters: Any, inputs: jax.Array) -> jax.Array
 def _rows_first(network: Network, parameters: Any, inputs: jax.Array) -> jax.Array:
     # Draws last in memory: NumPy reduces over a short last axis very slowly.
     return each_draw(network, parameters, inputs).transpose(1, 2, 0)
-
-
-def in_tiles(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call `function` on TILE rows at a time. Arguments and results have rows on the first axis."""
-    leaves, structure = jax.tree.flatten(arguments)
-    rows = len(leaves[0])
-    tiles = []
-    for start in range(0, max(rows, 1), TILE):
-        tile = [_padded(leaf[start : start + TILE]) for leaf in leaves]
-        tiles.append(function(*jax.tree.unflatten(structure, tile)))
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[:rows], *tiles)
-
-
-def _padded(rows: np.ndarray) -> np.ndarray:
-    tile = np.zeros((TILE, *rows.shape[1:]), np.float32 if rows.dtype.kind == "f" else rows.dtype)
-    tile[: len(rows)] = rows
-    return tile

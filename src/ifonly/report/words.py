@@ -1,6 +1,6 @@
 """Changes, and the reasons for a case without an answer, as sentences."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from math import floor, isnan
 
 from ifonly.tables.cells import spell
@@ -17,8 +17,8 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def changes(cells: Iterable[tuple[str, object, object]]) -> str:
-    return "; ".join(f"{name}: {spell(old)} → {spell(new)}" for name, old, new in cells)
+def change(name: str, old: object, new: object) -> str:
+    return f"{name}: {spell(old)} → {spell(new)}"
 
 
 def too_unsure(confidence: float, asked: float | None) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from ifonly.search import probing
 from ifonly.search.aim import ordinary, without_rare_values
 from ifonly.search.candidates import Candidates, leading, scored, screen
-from ifonly.search.descent import descend
+from ifonly.search.descent import NEAR_MISS, descend, incumbent
 from ifonly.search.imitation import imitate
 from ifonly.search.problem import Problem
 from ifonly.search.starts import random_points, real_points
@@ -91,8 +91,9 @@ def _take_detours(
         lower=np.where(barred_slider, space.upper + 1 + np.abs(space.upper), space.lower),
     )
     start[each, columns] = space.origin[each, columns]
-    undone_at[owners, columns] = ceiling = best.cost_if_passing[owners]
-    best.improve(owners, descend(replace(batch, space=without), start, exact=True, ceiling=ceiling))
+    rival = incumbent(problem, best, owners)
+    undone_at[owners, columns] = rival.cost
+    best.improve(owners, descend(replace(batch, space=without), start, exact=True, rival=rival))
 
 
 def _restart(problem: Problem, cases: np.ndarray, best: Candidates, seed: int) -> None:
@@ -109,9 +110,12 @@ def _restart(problem: Problem, cases: np.ndarray, best: Candidates, seed: int) -
         return
     owners, start = map(np.concatenate, zip(*chosen, strict=True))
     batch = problem.take(owners)
-    best.improve(owners, scored(batch, start))
-    rough = descend(batch, start, exact=False)
-    best.improve(owners, descend(batch, rough.points, exact=True))
+    if problem.verifier.own_models:
+        best.improve(owners, scored(batch, start))
+    ends = descend(batch, start, exact=False).points
+    distinct = np.sort(np.unique(np.column_stack([owners, ends]), axis=0, return_index=True)[1])
+    owners, rival = owners[distinct], incumbent(problem, best, owners[distinct])
+    best.improve(owners, descend(batch.take(distinct), ends[distinct], exact=True, rival=rival))
 
 
 def _drop_needless_changes(problem: Problem, best: Candidates, undone_at: np.ndarray) -> None:
@@ -126,6 +130,8 @@ def _drop_needless_changes(problem: Problem, best: Candidates, undone_at: np.nda
         owners, cost_before = cases[places], best.cost[cases]
         points = best.points[owners]
         points[np.arange(len(owners)), columns] = problem.space.origin[owners, columns]
-        lawful = np.flatnonzero(problem.take(owners).excess(points) <= 0)
-        best.improve(owners[lawful], scored(problem.take(owners[lawful]), points[lawful]))
+        rows = np.flatnonzero(problem.take(owners).excess(points) <= 0)
+        rough = problem.take(owners[rows]).rough_slack(points[rows])
+        rows = rows[~(rough + incumbent(problem, best, owners[rows]).bias < -NEAR_MISS)]
+        best.improve(owners[rows], scored(problem.take(owners[rows]), points[rows]))
         cases = cases[best.cost[cases] < cost_before]

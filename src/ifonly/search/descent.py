@@ -1,13 +1,14 @@
 """The search's one loop: linearise the slack, step to the cheapest point that passes, repeat."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ifonly.search.candidates import Candidates, unscored
 from ifonly.search.knapsack import cheapest_point, gain_between
 from ifonly.search.mending import mend
-from ifonly.search.problem import Problem, Tangent
+from ifonly.search.problem import OUT_OF_BOUNDS, Problem, Tangent, limited
 
 _MOST_STEPS = 20
 # A descent that has yet to pass gives up after this many steps that come no nearer.
@@ -19,19 +20,45 @@ _EXACT_TOLERANCE = 0.005
 _NEAR = 0.1
 # A tangent may overstate the cost of a step by about this share of it.
 _OPTIMISM = 0.25
+_PROGRESS = 1e-3
+# How far the rough slack may be off, once its bias nearby is known. At half this, answers cost
+# 1% more, for a tenth less time.
+NEAR_MISS = 0.8
+
+
+class Incumbent(NamedTuple):
+    """For each start: the best point that its case has so far."""
+
+    slack: np.ndarray
+    cost: np.ndarray  # infinite unless it passes
+    bias: np.ndarray  # its exact slack less its rough one; NaN if that says nothing
+
+    def take(self, rows: np.ndarray) -> "Incumbent":
+        return Incumbent(*(part[rows] for part in self))
+
+
+def incumbent(problem: Problem, best: Candidates, owners: np.ndarray) -> Incumbent:
+    cases, places = np.unique(owners, return_inverse=True)
+    slack, bias = best.slack[cases], np.full(len(cases), np.nan)
+    if not problem.verifier.own_models:  # whose answers the draws cannot foresee
+        known = np.flatnonzero(slack > -OUT_OF_BOUNDS)
+        rough = problem.take(cases[known]).rough_slack(best.points[cases[known]])
+        bias[known] = slack[known] - rough
+    return Incumbent(slack, best.cost_if_passing[cases], bias).take(places)
 
 
 def descend(
-    problem: Problem, start: np.ndarray, *, exact: bool, ceiling: np.ndarray | None = None
+    problem: Problem, start: np.ndarray, *, exact: bool, rival: Incumbent | None = None
 ) -> Candidates:
     """The best point met from each start.
 
     Without `exact`, this explores by the rough slack, and its costs are estimates. With it, this
-    moves to the verifier's boundary, and no farther than that takes. A descent that heads for a
-    cost above its `ceiling` is given up.
+    moves to the verifier's boundary, and no farther than that takes. The exact slack is taken only
+    where a point may be the best yet. A descent that cannot beat its `rival` is given up.
     """
     tolerance = _EXACT_TOLERANCE if exact else _ROUGH_TOLERANCE
-    ceiling = np.full(len(start), np.inf) if ceiling is None else ceiling
+    rival = rival or Incumbent(*np.repeat([[-np.inf], [np.inf], [np.nan]], len(start), axis=1))
+    ceiling, bias = rival.cost, rival.bias.copy()
     best, points = unscored(start), start.copy()
     # A linear model's answer jumps between columns where the true one mixes them. So each
     # reversal halves how far that slider may move, and an option that wavers is kept.
@@ -39,7 +66,7 @@ def descend(
     heading = np.zeros_like(reach)
     switches = np.zeros(start.shape, int)
     misses, idle = np.zeros((2, len(start)))
-    nearest = np.full(len(start), -np.inf)
+    nearest, nearest_slack = np.full((2, len(start)), -np.inf)
     rows = np.arange(len(start))
     for _ in range(_MOST_STEPS):
         if not len(rows) or problem.must_stop():
@@ -47,10 +74,18 @@ def descend(
         batch, here = problem.take(rows), points[rows]
         space, cost = batch.space, batch.cost(here)
         slack, tangent = batch.linearise(here)
-        rough = slack
+        rough, excess = slack, batch.excess(here)
+        to_beat, looks = np.minimum(ceiling[rows], best.cost_if_passing[rows]), np.arange(len(rows))
         need, onward, retreat = -slack, np.zeros(len(rows), bool), reach[rows]
         if exact:
-            slack = batch.goal_slack(here)
+            slack = rough + bias[rows]
+            floor = np.maximum(rival.slack[rows], best.slack[rows])
+            may_pass = (slack > -NEAR_MISS) & (cost < to_beat)
+            nearer = (floor < 0) & (limited(slack, excess) > floor + _PROGRESS)
+            looks = np.flatnonzero(np.isnan(slack) | (may_pass & (excess <= 0)) | nearer)
+            slack[looks] = batch.take(looks).goal_slack(here[looks])
+            if not problem.verifier.own_models:
+                bias[rows] = slack - rough
             onward = slack < 0
             misses[rows] += onward
             # Aiming past the goal, and further after each miss, ends on the right side of it.
@@ -60,7 +95,6 @@ def descend(
         keep = (switches[rows] >= 2) | onward[:, None]
         advance = np.where(onward[:, None], np.inf, reach[rows])
         step = _next_point(batch, here, tangent, need, retreat, advance, keep, onward)
-        to_beat = np.minimum(ceiling[rows], best.cost_if_passing[rows])
         step = _within_limits(batch, here, step, tangent, need, (1 + _OPTIMISM / 2) * to_beat)
         step_cost = batch.cost(step)
 
@@ -71,17 +105,18 @@ def descend(
             share = np.divide(slack, gained, out=np.zeros_like(slack), where=near)
             cost = np.maximum(cost * (1 - share), np.where(near, step_cost, 0))
             slack = np.where(near, 0, slack)
-        limited_slack = batch.limited(slack, here)
-        best.improve(rows, Candidates(here, limited_slack, cost))
+        limited_slack = limited(slack, excess)
+        best.improve(rows[looks], Candidates(here, limited_slack, cost).take(looks))
         # The draws count too, since a tree's own answer stays flat until its step is reached.
         progress = limited_slack + rough
-        idle[rows] = np.where(progress > nearest[rows] + 1e-3, 0, idle[rows] + 1)
+        idle[rows] = np.where(progress > nearest[rows] + _PROGRESS, 0, idle[rows] + 1)
         nearest[rows] = np.maximum(nearest[rows], progress)
-        hopeless = (idle[rows] >= _PATIENCE) & (best.slack[rows] < -_NEAR)
+        nearest_slack[rows] = np.maximum(nearest_slack[rows], limited_slack)
+        hopeless = (idle[rows] >= _PATIENCE) & (nearest_slack[rows] < -_NEAR)
 
         moved = (step - here)[:, space.sliders]
-        turned, limited = moved * heading[rows] < 0, np.abs(moved) >= 0.99 * reach[rows]
-        reach[rows] = np.where(turned, np.abs(moved) / 2, reach[rows] * (1 + 0.5 * limited))
+        turned, held = moved * heading[rows] < 0, np.abs(moved) >= 0.99 * reach[rows]
+        reach[rows] = np.where(turned, np.abs(moved) / 2, reach[rows] * (1 + 0.5 * held))
         heading[rows] = np.where(moved != 0, np.sign(moved), heading[rows])
         switches[rows] += step != here
         points[rows] = step

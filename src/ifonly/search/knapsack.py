@@ -5,11 +5,12 @@ Each round notes the cheapest single move that would finish, then makes the move
 best gain for its cost among those that would not. The cheapest finish noted wins.
 """
 
-from typing import NamedTuple
+from math import inf
 
 import numpy as np
 
 from ifonly.rules.space import Space
+from ifonly.search.compiled import Menu, compiled, dense, holdings, menu_of
 from ifonly.search.problem import Tangent
 
 # Under l1, one more changed column must save this share of the cost to be worth reading.
@@ -19,166 +20,193 @@ _L2_PARTS = 40
 _TINY = 1e-12
 
 
-class _Moves(NamedTuple):
-    """Arrays of shape (cases, sliders + options)."""
-
-    code: np.ndarray
-    gain: np.ndarray
-    cost: np.ndarray  # the column's cost after the move, to the power of the norm
-    possible: np.ndarray
-
-
 def cheapest_point(
     space: Space, start: np.ndarray, tangent: Tangent, need: np.ndarray, norm: int
 ) -> np.ndarray:
     """Move on from `start` to gain `need`, or else as much as the space allows."""
-    points = _greedy(space, start, tangent, need, norm, with_options=True)
-    # An option usually gains more than was left to gain, so the sliders can give some back.
-    restart = points.copy()
-    restart[:, space.sliders] = start[:, space.sliders]
-    rows = np.flatnonzero((restart != start).any(axis=1) & (restart != points).any(axis=1))
-    if len(rows):
-        left = need - gain_between(space, tangent, start, restart)
-        space, tangent = space.take(rows), tangent.take(rows)
-        points[rows] = _greedy(space, restart[rows], tangent, left[rows], norm, with_options=False)
-    return points
-
-
-def gain_between(space: Space, tangent: Tangent, old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    sliding = (tangent.slope * (new - old)[:, space.sliders]).sum(axis=1)
-    switched = space.taken(new).astype(float) - space.taken(old)
-    return sliding + (tangent.option_gain * switched).sum(axis=1)
-
-
-def _greedy(
-    space: Space,
-    start: np.ndarray,
-    tangent: Tangent,
-    need: np.ndarray,
-    norm: int,
-    *,
-    with_options: bool,
-) -> np.ndarray:
-    sliders = len(space.sliders)
-    column_of = np.concatenate([space.sliders, space.option_column])
-    charge = _COLUMN_CHARGE if norm == 1 else 0.0
-    parts = 1 if norm == 1 else max(_L2_PARTS, 2 * sliders)
-
-    points, best, best_cost = start.copy(), start.copy(), np.full(len(start), np.inf)
-    costs, left = space.costs(start) ** norm, need.copy()
-    slid_gain, slid_cost = np.zeros((2, len(start)))
-    rows = np.flatnonzero(need > 0)
-    for _ in range(2 * start.shape[1] + 2 * parts):
-        if not len(rows) or not len(column_of):
-            break
-        here, each = space.take(rows), np.arange(len(rows))
-        local = tangent.take(rows)
-        finish, advance = _moves(here, points[rows], local, left[rows], need[rows] / parts, norm)
-        changed = points[rows] != here.origin
-        usable = _within_column_limit(here, points[rows], local, advance, left[rows], column_of)
-        usable[:, sliders:] &= with_options
-        count = changed.sum(axis=1, keepdims=True) + ~changed[:, column_of]
-        before, total = costs[rows][:, column_of], costs[rows].sum(axis=1, keepdims=True)
-
-        surplus = (finish.gain - left[rows, None]) / (slid_gain[rows, None] + _TINY)
-        surplus[:, :sliders] = 0
-        refund = slid_cost[rows, None] * surplus.clip(0, 1)
-        price = (total + finish.cost - before - refund) * (1 + charge * count)
-        price = np.where(finish.possible & usable & (count <= space.max_columns), price, np.inf)
-        pick = price.argmin(axis=1)
-        better = price[each, pick] < best_cost[rows]
-        won = rows[better]
-        best[won], best_cost[won] = points[won], price[each, pick][better]
-        best[won, column_of[pick[better]]] = finish.code[each, pick][better]
-
-        extra = np.maximum(advance.cost - before, _TINY)
-        worth = np.where(advance.possible & usable, advance.gain / extra, 0)
-        pick = worth.argmax(axis=1)
-        # Gains by sliders may be refunded later, so only the rest is sure to be paid.
-        sure = total[:, 0] - slid_cost[rows] * (len(column_of) > sliders and with_options)
-        going = (worth[each, pick] > 0) & (sure + extra[each, pick] < best_cost[rows])
-        rows, each, pick = rows[going], each[going], pick[going]
-        points[rows, column_of[pick]] = advance.code[each, pick]
-        costs[rows, column_of[pick]] = advance.cost[each, pick]
-        left[rows] -= advance.gain[each, pick]
-        slid_gain[rows] += advance.gain[each, pick] * (pick < sliders)
-        slid_cost[rows] += extra[each, pick] * (pick < sliders)
-
-    points = np.where(np.isfinite(best_cost)[:, None], best, points)
+    points = dense(start).copy()
+    _fill(menu_of(space), points, dense(np.hstack(tangent)), dense(need), norm)
     slid, unmoved = points[:, space.sliders], start[:, space.sliders]
     points[:, space.sliders] = np.where(slid == unmoved, unmoved, space.snapped(slid))
     return points
 
 
-def _moves(
-    space: Space,
-    points: np.ndarray,
-    tangent: Tangent,
-    left: np.ndarray,
-    part: np.ndarray,
+def gain_between(space: Space, tangent: Tangent, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    sliding = np.vecdot(tangent.slope, dense((new - old)[:, space.sliders]))
+    switched = space.taken(new).astype(float) - space.taken(old)
+    return sliding + (tangent.option_gain * switched).sum(axis=1)
+
+
+@compiled
+def _fill(menu: Menu, points: np.ndarray, gains: np.ndarray, need: np.ndarray, norm: int) -> None:
+    """`gains` has an entry for each move: a slider's per unit, an option's from the case's own."""
+    sliders, moves = len(menu.step), len(menu.column_of)
+    for case in range(len(points)):
+        start, gain = points[case], gains[case]
+        point = _greedy(menu, case, start, gain, need[case], norm, moves)
+
+        # An option usually gains more than was left to gain, so the sliders can give some back.
+        restart, slid, switched, left = point.copy(), False, False, need[case]
+        for column in menu.column_of[:sliders]:
+            slid |= point[column] != start[column]
+            restart[column] = start[column]
+        before, after = holdings(menu, case, start)[1], holdings(menu, case, point)[1]
+        for column in range(len(point)):
+            if before[column] != after[column]:
+                switched = True
+                left -= gain[after[column]] - (gain[before[column]] if before[column] >= 0 else 0.0)
+        if slid and switched:
+            point = _greedy(menu, case, restart, gain, left, norm, sliders)
+        for column in range(len(point)):
+            points[case, column] = point[column]
+
+
+@compiled
+def _greedy(
+    menu: Menu, case: int, start: np.ndarray, gain: np.ndarray, need: float, norm: int, moves: int
+) -> np.ndarray:
+    """By the first `moves` moves alone."""
+    origin, column_of, sliders = menu.origin[case], menu.column_of, len(menu.step)
+    charge = _COLUMN_CHARGE if norm == 1 else 0.0
+    parts = 1 if norm == 1 else max(_L2_PARTS, 2 * sliders)
+    point, best, best_price = start.copy(), start, inf
+    costs, held = holdings(menu, case, point)
+    left, slid_gain, slid_cost = need, 0.0, 0.0
+
+    for _ in range(2 * len(point) + 2 * parts if need > 0 else 0):
+        total, changes = 0.0, 0
+        for column in range(len(point)):
+            total += _power(costs[column], norm)
+            changes += point[column] != origin[column]
+        usable = _within_column_limit(menu, case, point, held, gain, left)
+        finish, finish_code = -1, 0.0
+        advance, worth, code, gained, cost, extra = -1, 0.0, 0.0, 0.0, 0.0, 0.0
+
+        for move in range(moves):
+            column = column_of[move]
+            if not usable[column]:
+                continue
+            here, end_price, to_gain = point[column], inf, 0.0
+            if move < sliders:
+                end, to = _slides(
+                    here,
+                    gain[move],
+                    left,
+                    need / parts,
+                    menu.lower[case, move],
+                    menu.upper[case, move],
+                    menu.anchor[case, move],
+                    menu.step[move],
+                    norm,
+                )
+                if end != here:
+                    end_price = _power(abs(end - origin[column]) * menu.unit_cost[move], norm)
+                to_gain = (to - here) * gain[move]
+                to_cost = abs(to - origin[column]) * menu.unit_cost[move]
+            else:
+                end = to = menu.option_code[move - sliders]
+                to_cost = menu.option_cost[case, move - sliders]
+                more = gain[move] - (gain[held[column]] if held[column] >= 0 else 0.0)
+                if more <= 0 or to_cost == inf:
+                    continue
+                if more >= left:
+                    refund = slid_cost * min((more - left) / (slid_gain + _TINY), 1.0)
+                    end_price = _power(to_cost, norm) - refund
+                else:
+                    to_gain = more
+
+            before, count = _power(costs[column], norm), changes + (here == origin[column])
+            price = (total + end_price - before) * (1 + charge * count)
+            if price < best_price and count <= menu.max_columns:
+                best_price, finish, finish_code = price, move, end
+            to_extra = max(_power(to_cost, norm) - before, _TINY)
+            if to_gain > worth * to_extra:
+                advance, worth = move, to_gain / to_extra
+                code, gained, cost, extra = to, to_gain, to_cost, to_extra
+
+        if finish >= 0:
+            best = point.copy()
+            best[column_of[finish]] = finish_code
+        # Gains by sliders may be refunded later, so only the rest is sure to be paid.
+        if advance < 0 or total - slid_cost * (moves > sliders) + extra >= best_price:
+            break
+        point[column_of[advance]], costs[column_of[advance]] = code, cost
+        left -= gained
+        if advance < sliders:
+            slid_gain, slid_cost = slid_gain + gained, slid_cost + extra
+        else:
+            held[column_of[advance]] = advance
+    return best if best_price < inf else point
+
+
+@compiled
+def _power(cost: float, norm: int) -> float:
+    return cost if norm == 1 else cost * cost
+
+
+@compiled
+def _slides(
+    here: float,
+    slope: float,
+    left: float,
+    part: float,
+    lower: float,
+    upper: float,
+    anchor: float,
+    step: float,
     norm: int,
-) -> tuple[_Moves, _Moves]:
-    """For every slider and option: the least move that gains `left`, and a move that gains less."""
-    # Mirror the sliders so that up is always the way that gains.
-    sign, rate = np.where(tangent.slope < 0, -1.0, 1.0), np.abs(tangent.slope) + 1e-200
-    value, own = sign * points[:, space.sliders], sign * space.origin[:, space.sliders]
-    near = np.where(sign > 0, space.lower, -space.upper)
-    far = np.where(sign > 0, space.upper, -space.lower)
-    anchor, nudge = sign * space.anchor, 1e-6 * space.step
+) -> tuple[float, float]:
+    """The nearest value that gains `left`, and one that gains less; `here` where there is none."""
+    if slope == 0 or lower > upper:
+        return here, here
+    # Mirrored, so that up is always the way that gains.
+    sign, near, far = (1.0, lower, upper) if slope > 0 else (-1.0, -upper, -lower)
+    value, anchor, nudge = sign * here, sign * anchor, 1e-6 * step
 
-    def gaining(amount: np.ndarray) -> np.ndarray:
-        wanted = np.clip(value + amount[:, None] / rate, value + 2 * nudge, far + 2 * space.step)
-        steps = np.ceil((wanted - nudge - anchor) / space.step)
-        return np.maximum(near, anchor + steps * space.step)
+    def gaining(amount: float) -> float:
+        wanted = min(max(value + amount / abs(slope), value + 2 * nudge), far + 2 * step)
+        return max(near, anchor + np.ceil((wanted - nudge - anchor) / step) * step)
 
-    held = np.zeros_like(points)
-    rows, options = np.nonzero(space.taken(points))
-    held[rows, space.option_column[options]] = tangent.option_gain[rows, options]
-    option_gain = tangent.option_gain - held[:, space.option_column]
-    helps = (option_gain > 0) & np.isfinite(space.option_cost)
-    option_cost = np.where(helps, space.option_cost, 0) ** norm
-    option_code = np.broadcast_to(space.option_code, helps.shape)
-
-    def moves(to: np.ndarray, options: np.ndarray) -> _Moves:
-        slides = (to > value + nudge) & (near - nudge <= to) & (to <= far + nudge)
-        return _Moves(
-            np.hstack([sign * to, option_code]),
-            np.hstack([(to - value) * rate, option_gain]),
-            np.hstack([(np.abs(to - own) * space.unit_cost) ** norm, option_cost]),
-            np.hstack([slides & (tangent.slope != 0), options]),
-        )
+    def if_open(to: float) -> float:
+        return sign * to if to > value + nudge and near - nudge <= to <= far + nudge else here
 
     enough = gaining(left)
-    short = np.minimum(enough - space.step, far)
-    if norm != 1:
-        short = np.minimum(short, gaining(part))
-    finishes = option_gain >= left[:, None]
-    return moves(enough, helps & finishes), moves(short, helps & ~finishes)
+    short = min(enough - step, far)
+    return if_open(enough), if_open(short if norm == 1 else min(short, gaining(part)))
 
 
+@compiled
 def _within_column_limit(
-    space: Space,
-    points: np.ndarray,
-    tangent: Tangent,
-    advance: _Moves,
-    left: np.ndarray,
-    column_of: np.ndarray,
+    menu: Menu, case: int, point: np.ndarray, held: np.ndarray, gain: np.ndarray, left: float
 ) -> np.ndarray:
-    """Which moves leave enough gain within reach of the columns that may still change."""
-    if space.max_columns >= points.shape[1]:
-        return np.ones(advance.gain.shape, bool)
-    sliders, value = len(space.sliders), points[:, space.sliders]
-    capacity = np.zeros_like(points)
-    room = np.maximum((space.upper - value) * tangent.slope, (space.lower - value) * tangent.slope)
-    capacity[:, space.sliders] = np.where(space.lower <= space.upper, room.clip(0), 0)
-    offered = np.where(np.isfinite(space.option_cost), advance.gain[:, sliders:], 0)
-    np.maximum.at(capacity.T, space.option_column, offered.T)
+    """Which columns leave enough gain within reach of those that may still change."""
+    usable, sliders = np.zeros(len(point), np.int64), len(menu.step)
+    if menu.max_columns >= len(point):
+        usable.fill(1)
+        return usable
+    capacity = np.zeros(len(point))
+    for move in range(len(menu.column_of)):
+        column, room = menu.column_of[move], 0.0
+        if move < sliders and menu.lower[case, move] <= menu.upper[case, move]:
+            end = menu.upper[case, move] if gain[move] > 0 else menu.lower[case, move]
+            room = (end - point[column]) * gain[move]
+        elif move >= sliders and menu.option_cost[case, move - sliders] < inf:
+            room = gain[move] - (gain[held[column]] if held[column] >= 0 else 0.0)
+        capacity[column] = max(capacity[column], room)
 
-    changed = points != space.origin
-    slots = space.max_columns - changed.sum(axis=1, keepdims=True)
-    ranked = -np.sort(-np.where(changed, 0, capacity), axis=1)
-    others = (ranked * (np.arange(points.shape[1]) < slots - 1)).sum(axis=1)
-    lacking = left - others - (capacity * changed).sum(axis=1)
+    slots, lacking, unranked = menu.max_columns, left, capacity.copy()
+    for column in range(len(point)):
+        if point[column] != menu.origin[case, column]:
+            usable[column], unranked[column] = 1, 0.0
+            slots, lacking = slots - 1, lacking - capacity[column]
+    last = inf
+    for slot in range(slots):
+        top = 0
+        for column in range(len(point)):
+            top = column if unranked[column] > unranked[top] else top
+        last, unranked[top] = unranked[top], 0.0
+        lacking -= last * (slot < slots - 1)
     # Where nothing suffices, the columns that gain most are still worth taking.
-    least = np.minimum(lacking[:, None], np.take_along_axis(ranked, (slots - 1).clip(0), axis=1))
-    return (changed | ((slots > 0) & (capacity >= least)))[:, column_of]
+    for column in range(len(point) if slots > 0 else 0):
+        usable[column] |= capacity[column] >= min(lacking, last)
+    return usable

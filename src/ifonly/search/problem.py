@@ -2,22 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from scipy.special import ndtri
 
-from ifonly.models.stack import Network, each_draw, in_tiles
 from ifonly.rules.space import Space, compile_space
+from ifonly.search.rough import combined, rough_slack, rough_slack_and_gradient
 from ifonly.verify.cases import Cases
 from ifonly.verify.goal import Goal
 from ifonly.verify.verifier import SAFETY_MARGIN, Verifier, own_slack
 
 # Taken from the slack of a point that breaks a limit, so that it ranks below all that do not.
-_OUT_OF_BOUNDS = 1e3
+OUT_OF_BOUNDS = 1e3
 
 
 class Tangent(NamedTuple):
@@ -76,6 +73,8 @@ class Problem:
 
     def goal_slack(self, points: np.ndarray) -> np.ndarray:
         """As the verifier will see it, from all the draws and the user's own models."""
+        if not len(points):
+            return np.zeros(0)
         verifier, codes = self.verifier, self.space.codes(points)
         if not verifier.draws_have_a_say:
             return self.own_models_slack(points)
@@ -92,11 +91,12 @@ class Problem:
 
     def rough_slack(self, points: np.ndarray) -> np.ndarray:
         """An estimate of the goal's slack from the steering draws alone."""
-        return self._on_steering_draws(_rough_slack, points).astype(float)
+        if not len(points):
+            return np.zeros(0)
+        return self._on_steering_draws(rough_slack, points).astype(float)
 
     def limited(self, slack: np.ndarray, points: np.ndarray) -> np.ndarray:
-        excess = self.excess(points)
-        return np.where(excess > 0, np.minimum(slack, 0) - _OUT_OF_BOUNDS - excess, slack)
+        return limited(slack, self.excess(points))
 
     def excess(self, points: np.ndarray) -> np.ndarray:
         """Above zero where a point breaks a limit."""
@@ -114,7 +114,7 @@ class Problem:
 
     def linearise(self, points: np.ndarray) -> tuple[np.ndarray, Tangent]:
         """The rough slack and its tangent."""
-        slack, gradient = self._on_steering_draws(_rough_slack_and_gradient, points)
+        slack, gradient = self._on_steering_draws(rough_slack_and_gradient, points)
         space, schema = self.space, self.space.schema
         slope = gradient[:, schema.offsets[:-1]] / schema.scales
 
@@ -132,8 +132,8 @@ class Problem:
 
     def _on_steering_draws(self, function: Callable[..., Any], points: np.ndarray) -> Any:
         stack = self.verifier.stack
-        bound = partial(function, stack.network, stack.steering_parameters, self.spreads)
-        return in_tiles(bound, self.inputs(points), self.goal)
+        shared = stack.network, stack.steering_parameters, self.spreads
+        return stack.tiler.run(function, shared, self.inputs(points), self.goal)
 
 
 def pose(verifier: Verifier, cases: Cases, must_stop: Callable[[], bool]) -> Problem:
@@ -145,33 +145,5 @@ def pose(verifier: Verifier, cases: Cases, must_stop: Callable[[], bool]) -> Pro
     return Problem(verifier, cases, space, most_oddness, must_stop)
 
 
-def combined(slacks: Any, xp: Any) -> Any:
-    """The least of several slacks, but where some fail, one that all of those pull on."""
-    least = slacks.min(axis=-1)
-    if slacks.shape[-1] == 1:
-        return least
-    shortfall = xp.sqrt((xp.minimum(slacks, 0) ** 2).sum(axis=-1) + 1e-30)
-    return xp.where(least < 0, -shortfall, least)
-
-
-def slack_of_draws(outputs: jax.Array, goal: Goal, spreads: float) -> jax.Array:
-    # Taking the margins as normal gives a smooth stand-in for their quantile.
-    margins = goal.margins(outputs, jnp)
-    return combined(margins.mean(axis=0) - spreads * jnp.sqrt(margins.var(axis=0) + 1e-12), jnp)
-
-
-@partial(jax.jit, static_argnums=0)
-def _rough_slack(
-    network: Network, parameters: Any, spreads: float, inputs: jax.Array, goal: Goal
-) -> jax.Array:
-    return slack_of_draws(each_draw(network, parameters, inputs), goal, spreads)
-
-
-@partial(jax.jit, static_argnums=0)
-def _rough_slack_and_gradient(
-    network: Network, parameters: Any, spreads: float, inputs: jax.Array, goal: Goal
-) -> tuple[jax.Array, jax.Array]:
-    slack, pull_back = jax.vjp(
-        lambda at: _rough_slack(network, parameters, spreads, at, goal), inputs
-    )
-    return slack, pull_back(jnp.ones_like(slack))[0]
+def limited(slack: np.ndarray, excess: np.ndarray) -> np.ndarray:
+    return np.where(excess > 0, np.minimum(slack, 0) - OUT_OF_BOUNDS - excess, slack)

@@ -1,93 +1,91 @@
-"""How far a point is from meeting the goal or a limit, kept up to date as it moves.
+"""How far a point is from meeting the goal and each limit, as arrays for the loop that mends it.
 
 Shortfalls are in units of cost, so that they can be added. They are positive where a point fails.
 """
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from ifonly.rules.policy import Relation
+from ifonly.search.compiled import dense
 from ifonly.search.problem import Problem, Tangent
 
-# About what it costs to move a row by one standard deviation.
-_COST_OF_A_DEVIATION = 0.2
+
+class Linear(NamedTuple):
+    """The goal's shortfall, and then each relation's."""
+
+    now: np.ndarray  # (cases, terms)
+    rate: np.ndarray  # (cases, terms, moves): a slider's per unit, an option's from the case's own
+    # A link counts only while its first column has risen. For the other terms that is always so.
+    rise: np.ndarray
+    rise_rate: np.ndarray
 
 
-class Moves(NamedTuple):
-    """For some cases: a move of each slider, and from the option that is held to each other."""
+class Oddness(NamedTuple):
+    """The distance from the nearest normal, less the distance that is allowed."""
 
-    rows: np.ndarray
-    slide: np.ndarray  # (rows, sliders)
-    held_option: np.ndarray  # (rows, options): its position, or -1 for the case's own value
-    held_code: np.ndarray  # (rows, options)
-
-
-class Shortfall(Protocol):
-    now: np.ndarray
-
-    def derivatives(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
-        """The first and the second, along each slider."""
-
-    def after(self, moves: Moves) -> np.ndarray:
-        """Its value after each of those moves, of shape (rows, sliders + options)."""
-
-    def make(self, chosen: np.ndarray, picks: np.ndarray) -> None:
-        """Of the moves last asked about, make `picks` in the places `chosen`."""
+    limited: bool
+    normal: np.ndarray  # for each case
+    allowed: np.ndarray
+    deviation: np.ndarray  # (cases, inputs): from that normal's mean
+    basis: np.ndarray  # (normals, inputs, directions)
+    ridge: np.ndarray
+    diagonal: np.ndarray  # (normals, inputs): of the precision
+    input_of: np.ndarray  # for each move
+    per_unit: np.ndarray  # for each move: how far a number moves its input; 0 for a category
+    first_input: np.ndarray  # for each column
 
 
-class LinearShortfall:
-    def __init__(self, lacking: np.ndarray, tangent: Tangent, per_cost: np.ndarray) -> None:
-        self.now = lacking / per_cost
-        self._slope = -tangent.slope / per_cost[:, None]
-        self._options = np.pad(-tangent.option_gain / per_cost[:, None], ((0, 0), (0, 1)))
-
-    def derivatives(self, rows: np.ndarray) -> tuple[np.ndarray, float]:
-        return self._slope[rows], 0.0
-
-    def after(self, moves: Moves) -> np.ndarray:
-        self._rows, options = moves.rows, self._options[moves.rows]
-        swaps = options[:, :-1] - np.take_along_axis(options, moves.held_option, axis=1)
-        change = np.hstack([self._slope[moves.rows] * moves.slide, swaps])
-        self._after = self.now[moves.rows, None] + change
-        return self._after
-
-    def make(self, chosen: np.ndarray, picks: np.ndarray) -> None:
-        self.now[self._rows[chosen]] = self._after[chosen, picks]
+_Term = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
-class LinkShortfall:
-    """A linear one that counts only while another quantity is above zero."""
-
-    def __init__(self, link: LinearShortfall, rise: LinearShortfall) -> None:
-        self._link, self._rise = link, rise
-        self.now = self._gated(link.now, rise.now)
-
-    def derivatives(self, rows: np.ndarray) -> tuple[np.ndarray, float]:
-        return self._link.derivatives(rows)
-
-    def after(self, moves: Moves) -> np.ndarray:
-        return self._gated(self._link.after(moves), self._rise.after(moves))
-
-    def make(self, chosen: np.ndarray, picks: np.ndarray) -> None:
-        self._link.make(chosen, picks)
-        self._rise.make(chosen, picks)
-        self.now = self._gated(self._link.now, self._rise.now)
-
-    @staticmethod
-    def _gated(link: np.ndarray, rise: np.ndarray) -> np.ndarray:
-        return np.where(rise > 1e-12, link, -1.0)
+def linear(problem: Problem, points: np.ndarray, tangent: Tangent, need: np.ndarray) -> Linear:
+    terms = [_of_goal(problem, tangent, need)]
+    terms += [_of_relation(problem, each, points) for each in problem.verifier.policy.relations]
+    return Linear._make(dense(np.stack(parts, axis=1)) for parts in zip(*terms, strict=True))
 
 
-def of_goal(problem: Problem, tangent: Tangent, need: np.ndarray) -> LinearShortfall:
+def oddness(problem: Problem, points: np.ndarray) -> Oddness:
+    space, schema, realism = problem.space, problem.space.schema, problem.verifier.realism
+    columns = np.concatenate([space.sliders, space.option_column])
+    codes = np.concatenate([space.sliders, space.option_code])
+    by_move = (
+        dense(schema.input_of(columns, codes), int),
+        schema.numeric[columns] / schema.scales[columns],
+        dense(schema.offsets, int),
+    )
+    if realism is None or not problem.limits_oddness:
+        none, flat = np.zeros(len(points)), np.zeros((len(points), 0))
+        return Oddness(False, dense(none, int), none, flat, flat[None], none, flat, *by_move)
+    normals, inputs = realism.density.stacked, problem.inputs(points)
+    nearest = realism.density.by_normal(inputs).argmin(axis=1)
+    return Oddness(
+        True,
+        dense(nearest, int),
+        np.sqrt((problem.most_oddness - normals.offset[nearest]).clip(0, 1e100)),
+        dense(inputs - normals.mean[nearest]),
+        normals.basis,
+        normals.ridge,
+        normals.precision_diagonal,
+        *by_move,
+    )
+
+
+def _ungated(lacking: np.ndarray, gains: np.ndarray, per_cost: np.ndarray) -> _Term:
+    rate = -gains / per_cost[:, None]
+    return lacking / per_cost, rate, np.ones(len(rate)), np.zeros_like(rate)
+
+
+def _of_goal(problem: Problem, tangent: Tangent, need: np.ndarray) -> _Term:
     space = problem.space
     sliding = np.abs(tangent.slope) / space.unit_cost * (space.lower <= space.upper)
     swapping = np.abs(tangent.option_gain) / np.maximum(space.option_cost, 1e-9)
     best_rate = np.hstack([sliding, swapping]).max(axis=1, initial=1e-9)
-    return LinearShortfall(need, tangent, best_rate)
+    return _ungated(need, np.hstack(tangent), best_rate)
 
 
-def of_relation(problem: Problem, relation: Relation, points: np.ndarray) -> Shortfall:
+def _of_relation(problem: Problem, relation: Relation, points: np.ndarray) -> _Term:
     policy, space = problem.verifier.policy, problem.space
     old, new = problem.cases.codes, space.codes(points)
 
@@ -107,93 +105,10 @@ def of_relation(problem: Problem, relation: Relation, points: np.ndarray) -> Sho
         lacking += 1e-4 * np.where(steps > 0, steps, 1).min(axis=1, initial=1)
     unit_costs = [policy.columns[at].unit_cost for at in relation.columns]
     per_cost = np.full(len(points), (np.abs(relation.new) / unit_costs).max() or 1.0)
-    linear = LinearShortfall(lacking, along, per_cost)
+    term = _ungated(lacking, np.hstack(along), per_cost)
     if relation.gate is None:
-        return linear
+        return term
     gate = policy.columns[relation.gate]
     risen = np.nan_to_num(gate.shift(old[:, relation.gate], new[:, relation.gate]))
-    rising = tangent(np.array([relation.gate]), np.array([-1.0]))
-    return LinkShortfall(
-        linear, LinearShortfall(risen, rising, np.full(len(points), 1 / gate.unit_cost))
-    )
-
-
-class OddnessShortfall:
-    """The distance from the nearest normal, less the distance that is allowed."""
-
-    def __init__(self, problem: Problem, points: np.ndarray) -> None:
-        assert problem.verifier.realism is not None
-        space, schema = problem.space, problem.space.schema
-        self._normals, self._space = problem.verifier.realism.density.normals, space
-        inputs, each = problem.inputs(points).astype(float), np.arange(len(points))
-        self._nearest = problem.verifier.realism.density.by_normal(inputs).argmin(axis=1)
-        offsets = np.array([normal.offset for normal in self._normals])[self._nearest]
-        allowed = problem.most_oddness - offsets
-        self._allowed = np.sqrt(allowed.clip(0, 1e100))
-
-        self._squared = self._per_normal("squared_distance", each, inputs)
-        self._pull = self._per_normal("pull", each, inputs)
-        self._diagonal = np.array([n.precision_diagonal for n in self._normals])[self._nearest]
-        self._slider_input = schema.offsets[space.sliders]
-        self._option_input = schema.input_of(space.option_column, space.option_code)
-        # For each option: the precision between its input and that of the value now held.
-        self._across = np.zeros(space.option_cost.shape)
-        for column in np.unique(space.option_column):
-            rows = self._per_normal(
-                "precision_rows", each, schema.input_of(column, points[:, column])
-            )
-            options = space.option_column == column
-            self._across[:, options] = rows[:, self._option_input[options]]
-        self.now = self._beyond(self._squared, self._allowed)
-
-    def derivatives(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        scale = self._space.schema.scales[self._space.sliders]
-        factor = _COST_OF_A_DEVIATION / np.sqrt(self._squared[rows, None].clip(1e-12))
-        at = np.ix_(rows, self._slider_input)
-        return factor * self._pull[at] / scale, factor * self._diagonal[at] / scale**2
-
-    def after(self, moves: Moves) -> np.ndarray:
-        # A move adds `up` to one input, and for a category takes 1 from the input `held`.
-        space, schema, rows = self._space, self._space.schema, moves.rows
-        columns, numeric = space.option_column, schema.numeric[space.option_column]
-        swap = np.where(numeric, (space.option_code - moves.held_code) / schema.scales[columns], 1)
-        up = np.hstack([moves.slide / schema.scales[space.sliders], swap])
-        raised = np.concatenate([self._slider_input, self._option_input])
-        held = schema.input_of(columns, moves.held_code)
-        pull, diagonal = self._pull[rows], self._diagonal[rows]
-        squared = self._squared[rows, None] + up * (2 * pull[:, raised] + up * diagonal[:, raised])
-        lowering = np.take_along_axis(diagonal - 2 * pull, held, axis=1) - 2 * self._across[rows]
-        squared[:, len(space.sliders) :] += lowering * ~numeric
-        self._asked = rows, up, raised, held, squared
-        return self._beyond(squared, self._allowed[rows, None])
-
-    def make(self, chosen: np.ndarray, picks: np.ndarray) -> None:
-        rows, up, raised, held, squared = self._asked
-        rows, space = rows[chosen], self._space
-        self._squared[rows] = squared[chosen, picks]
-        self.now[rows] = self._beyond(self._squared[rows], self._allowed[rows])
-        precision = self._per_normal("precision_rows", rows, raised[picks])
-        self._pull[rows] += up[chosen, picks, None] * precision
-        options = picks - len(space.sliders)
-        swaps = np.flatnonzero(options >= 0)
-        swaps = swaps[~space.schema.numeric[space.option_column[options[swaps]]]]
-        if len(swaps):
-            rows, options = rows[swaps], options[swaps]
-            self._pull[rows] -= self._per_normal(
-                "precision_rows", rows, held[chosen[swaps], options]
-            )
-            same = space.option_column == space.option_column[options, None]
-            self._across[rows] = np.where(
-                same, precision[swaps][:, self._option_input], self._across[rows]
-            )
-
-    @staticmethod
-    def _beyond(squared: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-        return _COST_OF_A_DEVIATION * (np.sqrt(squared.clip(0)) - allowed)
-
-    def _per_normal(self, method: str, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
-        nearest = self._nearest[rows]
-        parts = [
-            getattr(self._normals[n], method)(values[nearest == n]) for n in np.unique(nearest)
-        ]
-        return np.concatenate(parts)[np.argsort(nearest, kind="stable").argsort()]
+    rising = np.hstack(tangent(np.array([relation.gate]), np.ones(1)))
+    return *term[:2], risen * gate.unit_cost, rising * gate.unit_cost

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 from unicodedata import normalize
 
@@ -14,6 +15,9 @@ Label = str | int | float | bool
 
 # "None" is absent on purpose: it is a real category in many tables.
 MISSING_SPELLINGS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
+# Among numbers these are missing too: dashes, dots, question marks and a spreadsheet's errors.
+NO_NUMBER = "[-.?\N{EN DASH}\N{EM DASH}]+|#[^ ]+[!?]"
+_NO_NUMBER_WORDS = frozenset({"none", "missing", "unknown", "n.a.", "<na>", "(blank)"})
 NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)"
 ZERO_PADDED = r"0[0-9]+"
 
@@ -57,7 +61,8 @@ def read_numbers(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         numeric = text.str.fullmatch(NUMBER).fillna(False).to_numpy(bool)
         values = np.full(len(cells), np.nan)
         values[numeric] = text[numeric].to_numpy(object).astype(float)
-        missing = (text.isna() | text.str.lower().isin(MISSING_SPELLINGS)).to_numpy(bool)
+        missing = text.isna() | text.str.lower().isin(MISSING_SPELLINGS | _NO_NUMBER_WORDS)
+        missing = (missing | text.str.fullmatch(NO_NUMBER)).to_numpy(bool)
         unreadable = ~missing & ~np.isfinite(values)
     return np.where(unreadable, np.nan, values), unreadable
 
@@ -65,16 +70,24 @@ def read_numbers(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
 def distinct_labels(cells: pd.Series) -> tuple[np.ndarray, list[Any]]:
     """Each cell's position among the distinct values (-1 where missing), and those values."""
     try:
-        positions, values = pd.factorize(cells)
-    except TypeError:  # lists or dicts in the cells
-        positions, values = pd.factorize(cells.map(str, na_action="ignore"))
-    labels = [plain(value) for value in values.to_numpy()]
+        positions, values = _factorised(cells.array)
+    except (TypeError, NotImplementedError):  # lists or dicts in the cells
+        positions, values = cells.map(str, na_action="ignore").array.factorize()
+    labels = [plain(value) for value in np.asarray(values)]
     absent = [index for index, label in enumerate(labels) if pd.isna(label) is True]
     if absent:
         kept = np.delete(np.arange(len(labels)), absent)
         positions = np.where(np.isin(positions, kept), np.searchsorted(kept, positions), -1)
         labels = [labels[index] for index in kept]
     return positions, labels
+
+
+def _factorised(cells: Any) -> tuple[np.ndarray, Any]:
+    if not isinstance(cells, pd.Categorical):
+        return cells.factorize()
+    # Its own method builds a new type, which takes longer than the rest of reading one case.
+    used, positions = np.unique(np.append(cells.codes, -1), return_inverse=True)
+    return positions[:-1] - 1, np.asarray(cells.categories)[used[1:]]
 
 
 def loosely(name: object) -> str:
@@ -98,13 +111,19 @@ class LabelIndex:
                 self._loose[spelling] = None if spelling in self._loose else position
 
     def find(self, value: object) -> int | None:
-        return self._exact.get(spell(value), self._loose.get(loosely(value)))
+        position = self._exact.get(spell(value))
+        return self._loose.get(loosely(value)) if position is None else position
+
+
+@lru_cache(maxsize=1_024, typed=True)
+def label_index(*labels: Label) -> LabelIndex:
+    return LabelIndex(labels)
 
 
 def read_labels(cells: pd.Series, labels: Sequence[Label]) -> tuple[np.ndarray, np.ndarray]:
     """Positions in `labels` as float64, NaN where missing or unknown, and which are unknown."""
     positions, values = distinct_labels(cells)
-    index = LabelIndex(labels)
+    index = label_index(*labels)
     codes = np.array([*(index.find(value) for value in values), None], dtype=float)
     present = np.array([*(loosely(value) not in MISSING_SPELLINGS for value in values), False])
     return codes[positions], (np.isnan(codes) & present)[positions]

@@ -8,9 +8,6 @@ import pandas as pd
 from ifonly.errors import suggestion
 from ifonly.tables.cells import Label, plain, read_labels, read_numbers
 
-# Far enough for any real value, and near enough that no network overflows float32.
-_FARTHEST = 1e12
-
 
 @dataclass(frozen=True)
 class NumberColumn:
@@ -29,13 +26,6 @@ class NumberColumn:
 
     def read(self, cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         return read_numbers(cells)
-
-    def encode(self, codes: np.ndarray, out: np.ndarray) -> None:
-        missing = np.isnan(codes)
-        standard = ((codes - self.centre) / self.scale).clip(-_FARTHEST, _FARTHEST)
-        out[:, 0] = np.where(missing, 0.0, standard)
-        if self.has_missing:
-            out[:, 1] = missing
 
     def value(self, code: float) -> Label:
         whole = self.decimals == 0 and code.is_integer() and abs(code) < 2**63
@@ -58,12 +48,6 @@ class CategoryColumn:
 
     def read(self, cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         return read_labels(cells, self.levels)
-
-    def encode(self, codes: np.ndarray, out: np.ndarray) -> None:
-        # Centred, so that a missing cell, all zeros, is the average category.
-        present = np.flatnonzero(~np.isnan(codes))
-        out[present] = np.negative(self.shares)
-        out[present, codes[present].astype(int)] += 1
 
     def value(self, code: float) -> Label:
         return self.levels[int(code)]

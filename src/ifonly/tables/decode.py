@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,16 +37,16 @@ def decode(schema: Schema, cases: Table, old: np.ndarray, new: np.ndarray) -> Ta
 
 def _with_values(
     cells: pd.Series, rows: np.ndarray, values: list[Label], tolerance: float
-) -> pd.Series:
+) -> Any:
     """The column keeps its type unless that cannot hold the values, as an int cannot 2.5."""
     if isinstance(cells.dtype, pd.CategoricalDtype):
-        known = list(cells.cat.categories)
+        known = cells.dtype.categories.tolist()
         index = LabelIndex([plain(level) for level in known])
         values = [value if (at := index.find(value)) is None else known[at] for value in values]
         unknown = [value for value in dict.fromkeys(values) if value not in known]
-        result = cells.cat.add_categories(unknown) if unknown else cells.copy()
-        result.iloc[rows] = values
-        return result
+        levels = cells.array.add_categories(unknown) if unknown else cells.array.copy()
+        levels[rows] = values
+        return levels
     result = cells.astype(_type_for(cells, values, tolerance))
     written: list[object] = list(values)
     if types.is_string_dtype(result.dtype) and not types.is_object_dtype(result.dtype):

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.errors import InputError, suggestion
-from ifonly.tables.cells import LabelIndex
+from ifonly.tables.cells import LabelIndex, label_index
 from ifonly.tables.files import read_file
 from ifonly.tables.foreign import Foreign, from_foreign
 from ifonly.tables.images import pixel_frame
@@ -34,7 +34,7 @@ class Table:
 
     @cached_property
     def _index(self) -> LabelIndex:
-        return LabelIndex(self.names)
+        return label_index(*self.names)
 
     def find(self, name: object) -> int | None:
         return self._index.find(name)
@@ -54,7 +54,11 @@ class Table:
         return "its first row is mostly empty, so delete any rows above the header."
 
     def column(self, name: object) -> pd.Series:
-        return self.frame.iloc[:, self.position(name)]
+        return self._columns[self.position(name)]
+
+    @cached_property
+    def _columns(self) -> list[pd.Series]:
+        return [cells for _, cells in self.frame.items()]
 
     def take(self, rows: np.ndarray) -> "Table":
         source_rows = rows if self.source_rows is None else self.source_rows[rows]

@@ -10,6 +10,9 @@ from ifonly.errors import InputError, suggestion
 from ifonly.tables.columns import CategoryColumn, Column, NumberColumn
 from ifonly.tables.frames import Table, as_table
 
+# Far enough for any real value, and near enough that no network overflows float32.
+_FARTHEST = 1e12
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -97,11 +100,30 @@ class Schema:
         return codes
 
     def encode(self, codes: np.ndarray) -> np.ndarray:
-        inputs = np.zeros((len(codes), self.width), np.float32)
-        for position, column in enumerate(self.columns):
-            start, end = self.offsets[position : position + 2]
-            column.encode(codes[:, position], inputs[:, start:end])
+        """Numbers standardised, with a flag where they may be missing, and categories one-hot.
+
+        Both are centred, so that a missing cell, all zeros, is the average one.
+        """
+        inputs, starts, numeric = np.empty((len(codes), self.width), np.float32), self.offsets[:-1], self.numeric
+        inputs[:] = self._blank
+        missing = np.isnan(codes)
+        standard = (codes[:, numeric] - self._centres) / self.scales[numeric]
+        inputs[:, starts[numeric]] = standard.clip(-_FARTHEST, _FARTHEST)
+        rows, columns = np.nonzero(~(missing | numeric))
+        inputs[rows, starts[columns] + codes[rows, columns].astype(int)] += 1
+        for at in np.flatnonzero(missing.any(axis=0)):
+            inputs[missing[:, at], starts[at] : self.offsets[at + 1]] = 0
+            if numeric[at] and self.columns[at].width > 1:
+                inputs[:, starts[at] + 1] = missing[:, at]
         return inputs
+
+    @cached_property
+    def _centres(self) -> np.ndarray:
+        return np.array([c.centre for c in self.columns if isinstance(c, NumberColumn)])
+
+    @cached_property
+    def _blank(self) -> np.ndarray:
+        return -np.concatenate([getattr(c, "shares", [0] * c.width) for c in self.columns])
 
     def min_max_scaled(self, codes: np.ndarray) -> np.ndarray:
         """The papers' vectors: numbers from 0 to 1 over the training range, categories one-hot."""

@@ -12,7 +12,7 @@ import numpy as np
 import optax
 
 from ifonly.models.network import Layers, perceptron
-from ifonly.models.stack import in_tiles
+from ifonly.models.tiles import in_tiles
 
 _HIDDEN = (64, 32, 16, 32, 64)
 _MOST_EPOCHS, _PATIENCE = 1_000, 50

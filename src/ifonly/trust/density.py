@@ -4,8 +4,9 @@ A normal knows how columns go together, and its distance is a quadratic that a s
 exactly. Several of them, within each class, see the gaps between clusters.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.vq import vq
@@ -46,9 +47,31 @@ class Normal:
         return (1 - np.vecdot(self.basis, self.basis)) / self.ridge
 
 
+class Stacked(NamedTuple):
+    """The normals' fields along a first axis. Bases are padded with zeros to one shape."""
+
+    mean: np.ndarray
+    basis: np.ndarray
+    ridge: np.ndarray
+    offset: np.ndarray
+    precision_diagonal: np.ndarray
+
+
 @dataclass(frozen=True)
 class Density:
     normals: tuple[Normal, ...]
+
+    @cached_property
+    def stacked(self) -> Stacked:
+        most = max(normal.basis.shape[1] for normal in self.normals)
+        padded = [
+            replace(normal, basis=np.pad(normal.basis, ((0, 0), (0, most - normal.basis.shape[1]))))
+            for normal in self.normals
+        ]
+        return Stacked._make(
+            np.array([getattr(normal, name) for normal in padded], float, order="C")
+            for name in Stacked._fields
+        )
 
     def by_normal(self, inputs: np.ndarray) -> np.ndarray:
         """Twice the negative log density under each, up to a constant: (rows, normals)."""

@@ -1,7 +1,6 @@
 """The one place where a row can become an answer."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import ceil
 from typing import NamedTuple
 
@@ -113,6 +112,12 @@ class Verifier:
             return np.zeros(len(cases))
         return np.minimum(self.floor, self.realism.plausibility(cases.codes, cases.goal))
 
+    def as_they_stand(self, cases: Cases) -> Verdict:
+        """The cases themselves, none of which is an answer."""
+        codes, nothing = cases.codes, np.zeros(len(cases))
+        standing, plausibility = self.assess(cases, codes), self._plausibility(codes, cases.goal)
+        return Verdict(nothing > 0, codes, nothing, standing, plausibility, _unbroken(len(cases)))
+
     def verify(self, rows: Table, cases: Cases, *, paired: bool = True) -> Verdict:
         """Read the very rows that the user would get, and check everything afresh.
 
@@ -122,16 +127,14 @@ class Verifier:
         answers = Cases(rows, np.arange(len(rows)), codes, cases.goal)
         standing = self.assess(answers, codes)
         breaches = self.policy.breaches(cases.codes if paired else None, codes)
-        plausibility = np.full(len(codes), np.nan)
+        plausibility = self._plausibility(codes, cases.goal)
         if self.realism is not None:
-            plausibility = self.realism.plausibility(codes, cases.goal)
             breaches[FLOOR] = plausibility < (self.floors(cases) if paired else self.floor)
         breaches[CHALLENGERS] = (
             own_slack(self.challengers, answers, codes).min(axis=-1) < SAFETY_MARGIN
         )
 
-        broken = np.empty(len(codes), object)
-        broken.fill(())
+        broken = _unbroken(len(codes))
         accepted = standing.slack.min(axis=-1) >= SAFETY_MARGIN
         for rule, breaks in breaches.items():
             accepted &= ~breaks
@@ -141,14 +144,25 @@ class Verifier:
         cost = np.linalg.norm(self.policy.costs(cases.codes, codes), self.norm, axis=1)
         return Verdict(accepted, codes, cost, standing, plausibility, broken)
 
+    def _plausibility(self, codes: np.ndarray, goal: Goal) -> np.ndarray:
+        if self.realism is None:
+            return np.full(len(codes), np.nan)
+        return self.realism.plausibility(codes, goal)
+
     @property
     def _dissent_allowed(self) -> int:
         return self.stack.checking - votes_needed(self.confidence or 0, self.stack.checking)
 
-    @cached_property
+    @property
     def _first_checking_draws(self) -> Stack:
         first = self.stack.steering
-        return self.stack.part(slice(first, first + 3 * (self._dissent_allowed + 1) // 2))
+        return self.stack.part(first, first + 3 * (self._dissent_allowed + 1) // 2)
+
+
+def _unbroken(rows: int) -> np.ndarray:
+    broken = np.empty(rows, object)
+    broken.fill(())
+    return broken
 
 
 def own_standing(model: OwnModel, cases: Cases, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,9 +9,10 @@ import numpy as np
 
 from ifonly.errors import require_whole
 from ifonly.models.stack import Network
-from ifonly.search.problem import Problem, slack_of_draws
+from ifonly.search.problem import Problem
 from ifonly.search.published.relaxed import Box, Scene, hardened, outputs, per_column
 from ifonly.search.published.walk import MOST_ITERATIONS, Method, State, Step, require_number
+from ifonly.search.rough import slack_of_draws
 from ifonly.verify.goal import ClassGoal
 
 # Where the hinge loss ends: in logits, and in standard deviations of a regression's target.

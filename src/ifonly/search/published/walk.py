@@ -11,11 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from ifonly.errors import InputError, is_finite_number, require_whole
-from ifonly.models.stack import Network, in_tiles
+from ifonly.models.stack import Network
+from ifonly.models.tiles import in_tiles
 from ifonly.search.candidates import Candidates, scored, unscored
 from ifonly.search.mending import mend_exactly
-from ifonly.search.problem import Problem, slack_of_draws
+from ifonly.search.problem import Problem
 from ifonly.search.published.relaxed import Box, Scene, as_points, relax
+from ifonly.search.rough import slack_of_draws
 from ifonly.verify.goal import ClassGoal, Goal
 
 MOST_ITERATIONS = 100_000
