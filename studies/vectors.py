@@ -1,4 +1,4 @@
-"""Rows as the papers' vectors: numbers min-max scaled over the training rows, categories one-hot."""
+"""Rows as the papers' vectors: numbers min-max scaled in training, categories one-hot."""
 
 import numpy as np
 import pandas as pd

@@ -114,7 +114,7 @@ def test_found_rows_obey_random_rules(lender, loan_table, seed):
 
 def test_the_verifier_stops_a_search_that_cheats(lender, loan_table, monkeypatch):
     random = np.random.default_rng(0)
-    legal, _ = lender._model.schema.read(lender._model.schema.open(loan_table))
+    legal, _ = lender._model.schema.read(lender._model.open(loan_table))
 
     def cheat(problem, seed):
         origin = problem.space.origin

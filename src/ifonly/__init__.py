@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ifonly.explainer import Explainer, fit, from_draws, load
     from ifonly.results import Audit, Explanations, PriceOfCertainty
     from ifonly.rules.spec import Rules
+    from ifonly.tables.source import TableFile
 
 __version__ = "0.1.0"
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "IfonlyWarning",
     "PriceOfCertainty",
     "Rules",
+    "TableFile",
     "compare",
     "datasets",
     "fit",
@@ -37,6 +39,7 @@ _HOMES = {
     "Explanations": "results",
     "PriceOfCertainty": "results",
     "Rules": "rules.spec",
+    "TableFile": "tables.source",
     "compare": "comparing",
     "fit": "explainer",
     "from_draws": "explainer",

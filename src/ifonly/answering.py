@@ -105,6 +105,11 @@ class Answering:
         return owners, space.take(owners).codes(points), effort
 
 
+def as_they_stand(verifier: Verifier, cases: Cases) -> Verdict:
+    blocks = batches(len(cases), BLOCK)
+    return joined(run_all(lambda at, _: verifier.as_they_stand(cases.take(at)), blocks))
+
+
 def verify_codes(verifier: Verifier, cases: Cases, codes: np.ndarray) -> Verdict:
     """Write the codes into the cases' rows, and verify those."""
 

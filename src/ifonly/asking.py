@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ifonly import __version__
 from ifonly.errors import InputError
 from ifonly.fitted import Fitted
+from ifonly.report.backdrop import Backdrop
 from ifonly.rules.policy import bind
-from ifonly.rules.spec import as_rules
+from ifonly.rules.spec import Rules, as_rules
+from ifonly.tables.cells import plain, spell
 from ifonly.tables.frames import Table
 from ifonly.verify import request
 from ifonly.verify.cases import Cases
@@ -42,7 +45,7 @@ def threshold_for(model: Fitted, given: Any) -> Threshold | None:
 
 
 def read_cases(model: Fitted, table: Any, desired: Any, threshold: Threshold | None) -> Reading:
-    opened = model.schema.open(table)
+    opened = model.open(table)
     codes, complaints = model.schema.read(opened)
 
     def probabilities() -> np.ndarray:
@@ -80,6 +83,60 @@ def verifier_for(
         floor,
         model.decider,
     )
+
+
+def backdrop(
+    model: Fitted,
+    checksum: str | None,
+    verifier: Verifier,
+    rules: Rules,
+    desired: Any,
+    threshold: Threshold | None,
+    options: dict[str, Any],
+    seed: int | None,
+) -> Backdrop:
+    """What a report says around the answers, and what it takes to get them again."""
+    classes = getattr(model.target, "classes", ())
+    if classes and np.ndim(desired):
+        desired = "one for each case"
+    shared = {
+        "desired": desired,
+        "confidence": verifier.confidence,
+        "plausible": verifier.floor or False,
+        "threshold": threshold and {spell(classes[threshold.position]): threshold.probability},
+        "model": model.decider and _kind_of(model.decider),
+        "challengers": [_kind_of(each) for each in verifier.challengers],
+    }
+    run = {
+        "version": __version__,
+        "model_sha256": checksum,
+        "rules": rules._as_dict(),
+        "options": _as_json(shared | options),
+        "seed": seed,
+    }
+    return Backdrop(
+        model.schema,
+        model.target,
+        model.diagnostics,
+        model.sample and model.sample.codes,
+        verifier.policy,
+        threshold,
+        model.stack.checking,
+        model.has_probabilities,
+        run,
+    )
+
+
+def _kind_of(own: OwnModel) -> str:
+    return getattr(own.model, "__name__", type(own.model).__name__)
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _as_json(part) for key, part in value.items()}
+    if isinstance(value, list | tuple) or np.ndim(value):
+        return [_as_json(part) for part in value]
+    return None if value in (np.inf, -np.inf) else plain(value)  # an open end
 
 
 def as_models(models: Any) -> list[Any]:

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ifonly.answering import joined
+from ifonly.answering import as_they_stand, joined
 from ifonly.fitted import Fitted
-from ifonly.judging import Judgement
+from ifonly.judging import Judgement, goals_in_words, values_of
 from ifonly.pairing import read_pairs
 from ifonly.report import rule_words
+from ifonly.report.backdrop import Backdrop, Story
 from ifonly.results import Audit
 from ifonly.tables.decode import differences
 from ifonly.threads import BLOCK, batches, run_all
@@ -31,6 +32,7 @@ def audit_rows(
     desired: Any,
     originals: Any,
     threshold: Threshold | None,
+    backdrop: Backdrop,
 ) -> Audit:
     reading, sources = read_pairs(model, counterfactuals, desired, originals, threshold)
     rows = reading.readable()
@@ -66,8 +68,12 @@ def audit_rows(
             ],
         }
     )
+    values = np.full((len(reading.table), model.target.width), np.nan)
+    confidences = np.full(len(reading.table), np.nan)
     if sources is not None:
-        before = _uncertainties(model, cases).assign(confidence=_confidences(verifier, cases))
+        stood = as_they_stand(verifier, cases).standing
+        values[rows.rows], confidences[rows.rows] = values_of(model, stood.output), stood.confidence
+        before = _uncertainties(model, cases).assign(confidence=stood.confidence)
         lines = lines.assign(
             cost=verdict.cost, changed=differences(cases.codes, rows.codes).sum(axis=1)
         )
@@ -81,23 +87,15 @@ def audit_rows(
     counts = {name: int((summary["verdict"] == name).sum()) for name in VERDICTS}
     sound = counts["sound"] / len(summary) if len(summary) else np.nan
     overall = {"rows": len(summary), "verdicts": counts, "sound": sound, **against_real}
-    return Audit(
-        reading.table.take(np.arange(len(summary))), summary.reset_index(drop=True), overall
-    )
+    old = reading.codes if sources is None else sources.codes
+    story = Story(goals_in_words(model, reading.goal), old, reading.codes, values, confidences)
+    table = reading.table.take(np.arange(len(summary)))
+    return Audit(table, summary.reset_index(drop=True), overall, story, backdrop)
 
 
 def _uncertainties(model: Fitted, rows: Cases) -> pd.DataFrame:
     classes = rows.goal.desired.argmax(axis=1) if isinstance(rows.goal, ClassGoal) else None
     return model.uncertainties(rows.codes, classes)
-
-
-def _confidences(verifier: Verifier, cases: Cases) -> np.ndarray:
-    draws_alone = replace(verifier, decider=None)
-    blocks = run_all(
-        lambda at, _: draws_alone.assess(cases.take(at), cases.codes[at]).confidence,
-        batches(len(cases), BLOCK),
-    )
-    return np.concatenate(blocks)
 
 
 def _beside_real_rows(

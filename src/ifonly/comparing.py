@@ -14,7 +14,7 @@ from ifonly.proposing import open_study, propose
 from ifonly.rules.spec import column_names
 from ifonly.search.published.gradient import Gradient
 from ifonly.tables.columns import NumberColumn
-from ifonly.tables.frames import Table, as_table
+from ifonly.tables.frames import Table
 from ifonly.tables.schema import Schema
 from ifonly.tables.target import ClassTarget
 from ifonly.tables.training import read_training_data
@@ -44,7 +44,7 @@ def compare(
     """
     cases, seed = require_whole("cases", cases, 2), require_whole("seed", seed, 0)
     ignore, categorical = column_names("ignore", ignore), column_names("categorical", categorical)
-    data = read_training_data(as_table(table), target, None, ignore, categorical)
+    data = read_training_data(table, target, None, ignore, categorical)
     if not isinstance(data.target, ClassTarget):
         raise InputError(
             f"compare is for classification, and {data.target.names[0]!r} is a quantity; "

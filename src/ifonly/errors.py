@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
-from math import isfinite
 from numbers import Integral, Real
+from sys import float_info
 from typing import Any
 
 
@@ -48,4 +48,5 @@ def require_whole(name: str, value: Any, least: int, most: int | None = None) ->
 
 
 def is_finite_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and isfinite(value)
+    real = isinstance(value, Real) and not isinstance(value, bool)
+    return real and abs(value) <= float_info.max  # type: ignore[arg-type]

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from time import monotonic
 from typing import Any
 
@@ -17,17 +17,14 @@ from ifonly.auditing import audit_rows
 from ifonly.disk import PathLike
 from ifonly.errors import IfonlyWarning, InputError, require_whole
 from ifonly.fitted import Fitted
-from ifonly.fitting import assemble, outside_draws
-from ifonly.inference.training import train
 from ifonly.pricing import price
 from ifonly.report import text
 from ifonly.results import Audit, Explanations, PriceOfCertainty
-from ifonly.rules.spec import Rules, column_names
+from ifonly.rules.spec import Rules, as_rules, column_names
 from ifonly.search.published.walk import Method, read_method
-from ifonly.storage import load_model, save_model
+from ifonly.storage import file_checksum, load_model, save_model
 from ifonly.summarising import explain_cases
 from ifonly.tables.cells import Label
-from ifonly.tables.frames import as_table
 from ifonly.tables.target import ClassTarget
 from ifonly.tables.training import TrainingData, read_training_data
 from ifonly.verify import request
@@ -70,6 +67,10 @@ def fit(
         threshold: As in `{"approved": 0.7}`: give that class from that probability on.
         seed: One seed gives one model.
     """
+    # Here, so that a program which only explains does not wait for the samplers' libraries.
+    from ifonly.fitting import assemble
+    from ifonly.inference.training import train
+
     seed = require_whole("seed", seed, 0)
     data = _read(table, target, task, ignore, categorical, keep_all=False)
     settings: dict[str, Any] = {"inference": inference, "draws": draws, "adversarial": adversarial}
@@ -98,6 +99,8 @@ def from_draws(
             are written, and categories one-hot.
         parameters: Arrays, or dicts and lists of them, with the draws on the first axis.
     """
+    from ifonly.fitting import assemble, outside_draws
+
     seed = require_whole("seed", seed, 0)
     data = _read(table, target, task, ignore, categorical, keep_all=True)
     get_draws = partial(outside_draws, data, network, parameters)
@@ -113,7 +116,7 @@ def _read(
     table: Any, target: Any, task: Any, ignore: Any, categorical: Any, *, keep_all: bool
 ) -> TrainingData:
     ignore, categorical = column_names("ignore", ignore), column_names("categorical", categorical)
-    data = read_training_data(as_table(table), target, task, ignore, categorical, keep_all=keep_all)
+    data = read_training_data(table, target, task, ignore, categorical, keep_all=keep_all)
     for notice in data.notices:
         _logger.warning(notice)
     return data
@@ -152,15 +155,15 @@ class Explainer:
 
     def predict(self, table: Any, *, threshold: Mapping[Any, float] | None = None) -> Any:
         """Each row's `prediction`, `probability`, `confidence`, `epistemic` and `aleatoric`."""
-        cases = self._model.schema.open(table)
+        cases = self._model.open(table)
         codes = self._model.schema.read_strictly(cases)
         frame = self._model.predictions(cases, codes, asking.threshold_for(self._model, threshold))
         return cases.in_own_kind(frame.set_axis(cases.frame.index))
 
     def predict_draws(self, table: Any) -> np.ndarray:
         """Probabilities in the order of `classes`, or regression means: (draws, rows, outputs)."""
-        schema = self._model.schema
-        return self._model.draws(schema.read_strictly(schema.open(table)))
+        model = self._model
+        return model.draws(model.schema.read_strictly(model.open(table)))
 
     def explain(
         self,
@@ -199,6 +202,7 @@ class Explainer:
         """
         model, deadline = self._model, monotonic() + request.read_time_limit(time_limit)
         count, seed = request.read_count(count), require_whole("seed", seed, 0)
+        rules = as_rules(rules)
         verifier = asking.verifier_for(
             model, rules=rules, confidence=confidence, plausible=plausible, norm=norm
         )
@@ -208,7 +212,11 @@ class Explainer:
         answering = Answering(
             replace(verifier, challengers=rivals), read_method(method), count, deadline, seed
         )
-        return explain_cases(model, answering, reading, gate)
+        options = {"count": count, "norm": norm, "method": str(method), "time_limit": time_limit}
+        backdrop = asking.backdrop(
+            model, self._checksum, answering.verifier, rules, desired, gate, options, seed
+        )
+        return explain_cases(model, answering, reading, gate, backdrop)
 
     def price_of_certainty(
         self,
@@ -222,7 +230,7 @@ class Explainer:
 
         `options` are those of `explain`, but for `confidence` and `count`.
         """
-        opened = self._model.schema.open(case)
+        opened = self._model.open(case)
         if len(opened) != 1 or options.keys() & {"confidence", "count"}:
             raise InputError(
                 "price_of_certainty takes one case, a list of confidences, and no confidence or "
@@ -252,9 +260,14 @@ class Explainer:
             originals: The cases that they came from: paired by a column `ifonly_row`, else by
                 position. A lone one stands for all. Without them `desired` must be given.
         """
-        model = self._model
+        model, rules = self._model, as_rules(rules)
         verifier = asking.verifier_for(
             model, rules=rules, confidence=confidence, plausible=plausible
         )
         gate = asking.threshold_for(model, threshold)
-        return audit_rows(model, verifier, counterfactuals, desired, originals, gate)
+        backdrop = asking.backdrop(model, self._checksum, verifier, rules, desired, gate, {}, None)
+        return audit_rows(model, verifier, counterfactuals, desired, originals, gate, backdrop)
+
+    @cached_property
+    def _checksum(self) -> str | None:
+        return file_checksum(self._model)

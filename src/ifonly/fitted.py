@@ -9,9 +9,10 @@ import pandas as pd
 from scipy.special import softmax
 
 from ifonly.models.stack import Stack
-from ifonly.tables.frames import Table
+from ifonly.tables.frames import Table, as_table
 from ifonly.tables.layout import Layout
 from ifonly.tables.schema import Schema
+from ifonly.tables.source import Needs
 from ifonly.tables.target import ClassTarget, NumberTarget, Target
 from ifonly.threads import BLOCK, batches, run_all
 from ifonly.trust import uncertainty
@@ -34,6 +35,7 @@ class Fitted:
     layout: Layout | None = None
     decider: OwnModel | None = None
     fingerprint: Fingerprint | None = None  # of that decider
+    file_sha256: str | None = None  # if it was loaded
 
     @cached_property
     def realism(self) -> Realism | None:
@@ -48,6 +50,15 @@ class Fitted:
     @property
     def has_probabilities(self) -> bool:
         return self.decider is None or self.decider.has_probabilities
+
+    @cached_property
+    def needs(self) -> Needs:
+        return self.schema.needs(getattr(self.target, "classes", ()))
+
+    def open(self, data: Any) -> Table:
+        """A table of cases, checked to have every column that the model reads."""
+        names, shape = self.schema.input_names, self.schema.image_shape
+        return self.schema.check(as_table(data, names=names, needs=self.needs, image_shape=shape))
 
     def draws(self, codes: np.ndarray) -> np.ndarray:
         """Probabilities or regression means, of shape (draws, rows, outputs)."""

@@ -16,6 +16,7 @@ from ifonly.tables.layout import layout_of
 from ifonly.tables.target import ClassTarget, NumberTarget
 from ifonly.tables.training import TrainingData, describe_columns
 from ifonly.trust import intervals
+from ifonly.trust.leaks import leaks
 from ifonly.trust.sample import draw_sample
 from ifonly.verify import request
 from ifonly.verify.fingerprint import Fingerprint, made_up_codes, spare_cells
@@ -48,6 +49,7 @@ def assemble(
         values = decider.values(fingerprint.table(schema), codes, codes)
         fingerprint = fingerprint._replace(values=values)
     stack, report = get_draws()
+    report["warnings"] += leaks(data)
     sample, rows = draw_sample(data, seed)
     report |= {
         "rows": len(data.codes),
@@ -81,7 +83,7 @@ def outside_draws(
         raise InputError(
             "network seems to return probabilities; return logits, or their logarithm."
         )
-    quality = diagnostics.quality(outputs, data.target, data.outcomes, rows, rows)
+    quality = diagnostics.quality(outputs, stack.noise, data.target, data.outcomes, rows, rows)
     concern = (
         "On the table the draws are no better than guessing; check that network takes the columns "
         "in the table's order, unscaled, and gives the classes in sorted order."

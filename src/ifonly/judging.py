@@ -26,12 +26,12 @@ class Judgement:
     @cached_property
     def outcomes(self) -> dict[str, np.ndarray]:
         """The summary's `probability`, or its `prediction` for each output."""
-        target, output = self.model.target, self.verdict.standing.output
+        target, values = self.model.target, values_of(self.model, self.verdict.standing.output)
         if isinstance(target, NumberTarget):
-            return target.per_output("prediction", target.in_own_units(output))
+            return target.per_output("prediction", values)
         assert isinstance(self.goal, ClassGoal)
         known = self.model.has_probabilities
-        return {"probability": np.where(known, np.exp(output[self.goal.desired]), np.nan)}
+        return {"probability": np.where(known, values[self.goal.desired], np.nan)}
 
     def outcome(self, line: int) -> str:
         target, values = self.model.target, [part[line] for part in self.outcomes.values()]
@@ -72,6 +72,12 @@ class Judgement:
     def _blame(self) -> np.ndarray:
         assert self.model.realism is not None
         return self.model.realism.blame(self.verdict.codes)
+
+
+def values_of(model: Fitted, output: np.ndarray) -> np.ndarray:
+    """The decider's output as probabilities, or in the target's own units."""
+    target = model.target
+    return target.in_own_units(output) if isinstance(target, NumberTarget) else np.exp(output)
 
 
 def goals_in_words(model: Fitted, goal: Goal) -> list[str]:

@@ -26,13 +26,13 @@ def read_pairs(
         originals = result._cases if originals is None else originals
         counterfactuals = result._rows.take(result._found)
         pairs = result._summary["row"].to_numpy()[result._found]
-    table = model.schema.open(counterfactuals)
+    table = model.open(counterfactuals)
     if originals is None:
         if desired is None:
             raise InputError("Say what the counterfactuals were to get, with desired (--desired).")
         return read_cases(model, table, desired, threshold), None
 
-    opened = model.schema.open(originals)
+    opened = model.open(originals)
     pairs = _positions(table, opened, pairs)
     # A list of labels may have one for each counterfactual, or for each original as in `explain`.
     if np.ndim(desired) == 1 and len(desired) == len(table) != len(opened):

@@ -33,4 +33,6 @@ def price(
     rows = replace(
         results[0]._rows, frame=pd.concat([r._rows.frame for r in results]), source_rows=None
     )
-    return PriceOfCertainty(rows, summary, results[0]._goals[0])
+    backdrop = results[0]._backdrop
+    run = backdrop.run | {"options": backdrop.run["options"] | {"confidence": asked}}
+    return PriceOfCertainty(rows, summary, results[0]._story.goals[0], replace(backdrop, run=run))

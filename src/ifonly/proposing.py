@@ -74,7 +74,7 @@ def open_study(
         raise InputError("Give an Explainer, then a method such as ifonly.methods.Gradient().")
     model = explainer._model
     verifier = asking.verifier_for(model, rules=rules, confidence=None, plausible=False)
-    opened = model.schema.open(table)
+    opened = model.open(table)
     model.schema.read_strictly(opened)
     return verifier, asking.read_cases(
         model, opened, desired, asking.threshold_for(model, threshold)

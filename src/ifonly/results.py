@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ifonly.disk import PathLike
-from ifonly.errors import InputError
-from ifonly.report import export, groups, plots, text
+from ifonly.disk import PathLike, replacing
+from ifonly.errors import InputError, require_whole
+from ifonly.report import export, groups, pages, plots, text
+from ifonly.report.backdrop import Backdrop, Story
 from ifonly.tables.frames import Table
 
 _PRINTED_CASES = 20
@@ -18,9 +19,10 @@ _PRINTED_CASES = 20
 class _Lines:
     """A summary, with a row of the user's for each of its lines."""
 
-    def __init__(self, rows: Table, summary: pd.DataFrame) -> None:
+    def __init__(self, rows: Table, summary: pd.DataFrame, backdrop: Backdrop) -> None:
         self._rows = rows
         self._summary = summary
+        self._backdrop = backdrop
 
     @property
     def summary(self) -> Any:
@@ -32,8 +34,16 @@ class _Lines:
         return self._rows.in_own_kind(self._joined())
 
     def save(self, path: PathLike) -> None:
-        """Write `to_frame()` as CSV, TSV, Parquet or JSON, by the extension of `path`."""
-        export.write(self._joined(), path)
+        """Write `to_frame()` as CSV, TSV, Excel, Parquet or JSON, by the extension of `path`."""
+        export.write([self._joined()], path, self._backdrop.run)
+
+    def _save_or_report(self, path: PathLike, page: Callable[[], str]) -> None:
+        export.check_destination(path, report=True)
+        if not export.is_report(path):
+            return _Lines.save(self, path)
+        with replacing(path) as temporary:
+            temporary.write_text(page(), "utf-8", "backslashreplace")
+        return None
 
     def _joined(self) -> pd.DataFrame:
         return export.beside(self._rows.frame, self._summary)
@@ -61,13 +71,14 @@ class Explanations(_Answers):
         cases: Table,
         summary: pd.DataFrame,
         changes: pd.DataFrame,
-        goals: list[str],
+        story: Story,
+        backdrop: Backdrop,
         acceptance: Callable[[Any], np.ndarray],
     ) -> None:
-        super().__init__(rows, summary)
+        super().__init__(rows, summary, backdrop)
         self._cases = cases.take(np.arange(len(cases)))  # a copy, which the caller cannot edit
         self._changes = changes
-        self._goals = goals
+        self._story = story
         self._acceptance = acceptance
 
     @property
@@ -96,19 +107,43 @@ class Explanations(_Answers):
         lines = lines.assign(accepted_by=accepted.sum(axis=0), survival=accepted.mean(axis=0))
         return self._rows.in_own_kind(lines.reset_index(drop=True))
 
+    def save(self, path: PathLike, *, by: str | int | None = None) -> None:
+        """Write a report as .html, or `to_frame()` as CSV, TSV, Excel, Parquet or JSON.
+
+        Args:
+            by: The column whose groups a report compares; by default, fixed categories.
+        """
+        self._save_or_report(path, lambda: self._page(by))
+
+    def plot(self, row: int | None = None) -> Any:
+        """A Matplotlib figure of the case at position `row`, or else of them all."""
+        if row is not None:
+            row = require_whole("row", row, 0, len(self._cases) - 1)
+        return plots.explanations(self._backdrop, self._summary, self._changes, self._story, row)
+
+    def _page(self, by: str | int | None = None, *, fragment: bool = False) -> str:
+        names = self._backdrop.fixed_categories() if by is None else [by]
+        grouped = [groups.by_group(self._summary, self._cases.column(name)) for name in names]
+        return pages.explanations(
+            self._backdrop, self._summary, self._changes, self._story, grouped, fragment=fragment
+        )
+
+    def _repr_html_(self) -> str:
+        return self._page(fragment=True)
+
     def __repr__(self) -> str:
         return self._text(_PRINTED_CASES, "See .summary for them all.")
 
     def _text(self, limit: int | None, hint: str) -> str:
         changes = self._changes.head(0) if self._rows.image_shape else self._changes
-        return text.explanations(self._summary, changes, self._goals, limit=limit, hint=hint)
+        return text.explanations(self._summary, changes, self._story.goals, limit=limit, hint=hint)
 
 
 class PriceOfCertainty(_Answers):
     """One case's cheapest answer at each of several confidences, a line for each."""
 
-    def __init__(self, rows: Table, summary: pd.DataFrame, goal: str) -> None:
-        super().__init__(rows, summary)
+    def __init__(self, rows: Table, summary: pd.DataFrame, goal: str, backdrop: Backdrop) -> None:
+        super().__init__(rows, summary, backdrop)
         self._goal = goal
 
     def plot(self) -> Any:
@@ -122,14 +157,38 @@ class PriceOfCertainty(_Answers):
 class Audit(_Lines):
     """A verdict on each counterfactual, and figures for the whole set."""
 
-    def __init__(self, rows: Table, summary: pd.DataFrame, overall: dict[str, Any]) -> None:
-        super().__init__(rows, summary)
+    def __init__(
+        self,
+        rows: Table,
+        summary: pd.DataFrame,
+        overall: dict[str, Any],
+        story: Story,
+        backdrop: Backdrop,
+    ) -> None:
+        super().__init__(rows, summary, backdrop)
+        self._story = story
         self._overall = overall
 
     @property
     def overall(self) -> dict[str, Any]:
         """The share that is `sound`, and how the set compares with real rows."""
         return deepcopy(self._overall)
+
+    def save(self, path: PathLike) -> None:
+        """Write a report as .html, or `to_frame()` as CSV, TSV, Excel, Parquet or JSON."""
+        self._save_or_report(path, self._page)
+
+    def plot(self) -> Any:
+        """A Matplotlib figure of the verdicts, and of each row's confidence and plausibility."""
+        return plots.audit(self._backdrop, self._summary, self._overall)
+
+    def _page(self, *, fragment: bool = False) -> str:
+        return pages.audit(
+            self._backdrop, self._summary, self._overall, self._story, fragment=fragment
+        )
+
+    def _repr_html_(self) -> str:
+        return self._page(fragment=True)
 
     def __repr__(self) -> str:
         return self._text(_PRINTED_CASES, "See .summary for them all.")

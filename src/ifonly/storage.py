@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as serialise
 
 from ifonly import __version__
+from ifonly.consistency import check_consistent
 from ifonly.disk import PathLike, existing_file, replacing
 from ifonly.errors import InputError
 from ifonly.fitted import Fitted
@@ -27,6 +29,7 @@ from ifonly.verify.goal import Threshold
 from ifonly.verify.own_model import adopt
 
 FORMAT = 2
+LARGEST_FILE = 2_500_000_000
 # The fields of these classes are part of the format, as are those of `Layout` and `Sample`.
 _KINDS: dict[str, Any] = {
     "number": NumberColumn,
@@ -36,11 +39,34 @@ _KINDS: dict[str, Any] = {
 }
 _NEW_IN_FORMAT_2 = dict.fromkeys(["image_shape", "layout", "rows_left_out", "own_model", "tree"])
 _FINGERPRINTED_DRAWS = 4
+_DAMAGE = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    OSError,
+    RecursionError,
+    SafetensorError,
+    TypeError,
+    ValueError,
+)
 
 Tensors = dict[str, Any]
 
 
 def save_model(model: Fitted, path: PathLike, *, rows: bool) -> None:
+    content = _serialised(model, rows=rows)
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
+
+
+def file_checksum(model: Fitted) -> str | None:
+    """The SHA-256 of the file that it came from, or else of the one that `save` would write."""
+    with suppress(InputError):  # parameters that cannot be saved have no file
+        return model.file_sha256 or hashlib.sha256(_serialised(model, rows=True)).hexdigest()
+    return None
+
+
+def _serialised(model: Fitted, *, rows: bool) -> bytes:
     stack, tree = model.stack, None
     tensors: Tensors = {} if stack.noise is None else {"noise": stack.noise}
     if isinstance(stack.network, PackedPerceptron):
@@ -75,12 +101,13 @@ def save_model(model: Fitted, path: PathLike, *, rows: bool) -> None:
         "diagnostics": model.diagnostics,
     }
     description["checksum"] = _checksum(description, tensors)
-    with replacing(path) as temporary:
-        temporary.write_bytes(serialise(tensors, {"ifonly": json.dumps(description)}))
+    return serialise(tensors, {"ifonly": json.dumps(description)})
 
 
 def load_model(path: PathLike, *, model: Any, network: Any) -> Fitted:
     file = existing_file(path)
+    if file.stat().st_size > LARGEST_FILE:
+        raise InputError(f"{path} is over the limit of {LARGEST_FILE:,} bytes for a model file.")
     try:
         with safe_open(file, "np") as opened:
             description = json.loads((opened.metadata() or {})["ifonly"])
@@ -96,9 +123,12 @@ def load_model(path: PathLike, *, model: Any, network: Any) -> Fitted:
         _check_given(path, "model", model, needed=description["own_model"])
         _check_given(path, "network", network, needed=description["tree"])
         fitted = _model(description, tensors, network)
+        check_consistent(fitted)
+        with file.open("rb") as content:
+            fitted = replace(fitted, file_sha256=hashlib.file_digest(content, "sha256").hexdigest())
     except InputError:
         raise
-    except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
+    except _DAMAGE as error:
         raise InputError(
             f"{path} is not a whole ifonly model file; copy it again, or run `ifonly fit`."
         ) from error

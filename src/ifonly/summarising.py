@@ -10,15 +10,16 @@ import jax
 import numpy as np
 import pandas as pd
 
-from ifonly.answering import Answering, Attempt, joined
+from ifonly.answering import Answering, Attempt, as_they_stand, joined
 from ifonly.asking import Reading, adopt_all
 from ifonly.fitted import Fitted
-from ifonly.judging import Judgement, goals_in_words
+from ifonly.judging import Judgement, goals_in_words, values_of
 from ifonly.report import rule_words, words
+from ifonly.report.backdrop import Backdrop, Story
 from ifonly.results import Explanations
 from ifonly.tables.decode import decode, differences
 from ifonly.tables.frames import Table
-from ifonly.threads import BLOCK, batches, run_all
+from ifonly.threads import batches
 from ifonly.verify.cases import Cases
 from ifonly.verify.goal import Threshold, goal_rows
 from ifonly.verify.own_model import Form
@@ -33,9 +34,15 @@ Lines = dict[str, np.ndarray]  # columns of the summary
 
 
 def explain_cases(
-    model: Fitted, answering: Answering, reading: Reading, threshold: Threshold | None
+    model: Fitted,
+    answering: Answering,
+    reading: Reading,
+    threshold: Threshold | None,
+    backdrop: Backdrop,
 ) -> Explanations:
     cases, answers = reading.readable(), []
+    outputs = np.full((len(reading.table), model.target.width), np.nan)
+    confidences = np.full(len(reading.table), np.nan)
     parts: list[Lines] = []
     # Against the clock, cases are read a block at a time, so that reading cannot use it all up.
     size = _CASES_BETWEEN_LOOKS if isfinite(answering.deadline) else max(1, len(cases))
@@ -43,7 +50,9 @@ def explain_cases(
         if parts and answering.out_of_time():
             lines, codes = _unanswered(cases.rows[at], "timeout", words.TIMEOUT), cases.codes[at]
         else:
-            lines, codes = _find(model, answering, cases.take(at)).lines()
+            findings = _find(model, answering, cases.take(at))
+            (lines, codes), stood = findings.lines(), findings.before.standing
+            outputs[cases.rows[at]], confidences[cases.rows[at]] = stood.output, stood.confidence
         parts.append(lines)
         answers.append(codes)
     if reading.complaints:
@@ -71,14 +80,20 @@ def explain_cases(
         reading.table,
         summary,
         changes,
-        goals_in_words(model, reading.goal),
+        Story(
+            goals_in_words(model, reading.goal),
+            old,
+            new,
+            values_of(model, outputs)[rows],
+            confidences[rows],
+        ),
+        backdrop,
         partial(_acceptance, model.form, verified, threshold),
     )
 
 
 def _find(model: Fitted, answering: Answering, cases: Cases) -> "_Findings":
-    stand = answering.verifier.as_they_stand
-    before = joined(run_all(lambda at, _: stand(cases.take(at)), batches(len(cases), BLOCK)))
+    before = as_they_stand(answering.verifier, cases)
     searched = np.flatnonzero(~before.standing.reached)
     attempt = answering.attempt(cases.take(searched))
     return _Findings(model, answering, cases, before, searched, attempt)

@@ -131,7 +131,11 @@ class Run:
             seed = 1_000 * (self.seed + 1) + number
             rows = np.random.default_rng(seed).permutation(len(labels))[: len(labels) * 4 // 5]
             return ifonly.fit(
-                take(inputs, rows), labels[rows], inference="mlp", hidden=self.plan.hidden, seed=seed
+                take(inputs, rows),
+                labels[rows],
+                inference="mlp",
+                hidden=self.plan.hidden,
+                seed=seed,
             )
 
         return [

@@ -75,7 +75,9 @@ def correlation(name, lines, first, second, *, ranks=False):
     if len(lines) < 10:
         return intervals.named(name, np.nan, [])
     moments = np.column_stack([x * y, x * x, y * y])
-    xy, xx, yy = np.vstack([moments.mean(axis=0), intervals.resampled_means(moments, lines["seed"])]).T
+    xy, xx, yy = np.vstack(
+        [moments.mean(axis=0), intervals.resampled_means(moments, lines["seed"])]
+    ).T
     value, *resampled = xy / np.sqrt(xx * yy)
     return intervals.named(name, value, resampled)
 
@@ -86,7 +88,11 @@ def rankings(lines):
         index=["data", "source", "seed", "number"], columns="judge", values="variance"
     )
     return pd.DataFrame(
-        {"data": data, "source": source, **correlation("spearman", group, "dropout", "BNN", ranks=True)}
+        {
+            "data": data,
+            "source": source,
+            **correlation("spearman", group, "dropout", "BNN", ranks=True),
+        }
         for (data, source), group in both.dropna().reset_index().groupby(["data", "source"])
     )
 

@@ -44,7 +44,7 @@ def _default(model, cases):
 def _dice(run, cases):
     inputs, classes = run.part("training")
     given = {
-        "training": inputs.astype({name: str for name in run.vectors.levels}).to_dict("list"),
+        "training": inputs.astype(dict.fromkeys(run.vectors.levels, str)).to_dict("list"),
         "levels": {name: list(map(str, levels)) for name, levels in run.vectors.levels.items()},
         "classes": classes.tolist(),
         "cases": len(cases),

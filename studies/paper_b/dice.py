@@ -1,4 +1,4 @@
-"""DiCE's own counterfactuals for the paper's network. Runs in DiCE's environment, without ifonly."""
+"""DiCE's own counterfactuals for the paper's network. Runs in DiCE's environment."""
 
 import pickle
 import sys

@@ -33,7 +33,9 @@ class Plan:
     with_dice: bool = True
 
     def runs(self, steps):
-        return [Run(self, steps, name, seed) for seed in range(self.repeats) for name in self.layers]
+        return [
+            Run(self, steps, name, seed) for seed in range(self.repeats) for name in self.layers
+        ]
 
 
 QUICK = Plan(
@@ -64,7 +66,7 @@ class Run:
 
     @cached_property
     def table(self):
-        """Shuffled inputs, and classes as 0 and 1. The paper's network needs missing cells filled."""
+        """Shuffled inputs, and classes as 0 and 1. The paper's network needs gaps filled."""
         table = ifonly.datasets.load(self.name).sample(frac=1, random_state=self.seed)
         inputs = table.iloc[:, :-1].reset_index(drop=True)
         classes = np.unique(table.iloc[:, -1].to_numpy(), return_inverse=True)[1]
@@ -112,7 +114,9 @@ class Run:
 
     def labels_after_retraining(self, rows):
         """From the other repeats' networks, each of which has its own split and start."""
-        others = [r for r in self.plan.runs(self.steps) if r.name == self.name and r.seed != self.seed]
+        others = [
+            r for r in self.plan.runs(self.steps) if r.name == self.name and r.seed != self.seed
+        ]
         return [np.argmax(networks.forward(r.weights, r.vectors(rows)), axis=1) for r in others]
 
     def _explainer(self, masks):

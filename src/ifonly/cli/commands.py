@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 import ifonly
-from ifonly.cli import auditing, explaining, fitting
+from ifonly.cli import auditing, explaining, fitting, serving
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -32,5 +32,6 @@ for command in (
     explaining.explain,
     auditing.audit,
     fitting.compare,
+    serving.serve,
 ):
     app.command()(command)

@@ -1,14 +1,15 @@
 """The commands that take a model and its cases."""
 
 import sys
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import ifonly
-from ifonly.cli import options
+from ifonly.cli import bulk, options
 from ifonly.cli.fitting import fit_aloud
-from ifonly.cli.imports import imported
+from ifonly.cli.imports import imported, load_aloud
 from ifonly.cli.preflight import check_export, check_request
 from ifonly.cli.terminal import HINT, ROWS_ON_A_TERMINAL, deliver, progress_bars, running, say
 from ifonly.errors import InputError
@@ -16,6 +17,7 @@ from ifonly.errors import InputError
 _CASES_ON_A_TERMINAL = 8
 
 
+@options.with_groups
 def predict(
     file: options.ModelFile,
     table: Annotated[str, Argument(metavar="TABLE", help="The cases.")],
@@ -24,6 +26,8 @@ def predict(
     network: options.Network = None,
     output: options.Output = None,
     json: options.Json = False,
+    *,
+    reading: options.Reading,
 ) -> None:
     """Print each row's prediction and its uncertainty."""
     with running():
@@ -31,7 +35,7 @@ def predict(
 
         check_export(output, [file, table])
         explainer = load_aloud(file, model, network)
-        cases = explainer._model.schema.open(table)
+        cases = explainer._model.open(reading.file(table))
         predictions = explainer.predict(cases, threshold=options.threshold(threshold))
         shown = ""
         if not (output or json):
@@ -42,6 +46,7 @@ def predict(
         deliver(export.beside(cases.frame, predictions), output, json, shown)
 
 
+@options.with_groups
 def explain(
     files: Annotated[
         list[str],
@@ -49,17 +54,12 @@ def explain(
             metavar="[MODEL] TABLE", help="A model file, unless --target is given, and the cases."
         ),
     ],
-    desired: options.Desired = None,
-    at_least: options.AtLeast = None,
-    at_most: options.AtMost = None,
-    rules: options.Rules = None,
-    confidence: options.Confidence = "auto",
+    *,
+    judging: options.Judging,
     count: Annotated[int, Option(help="Answers for each case, at most.", metavar="N")] = 1,
     norm: Annotated[
         str, Option(help="l1 for few changes, l2 for small ones.", metavar="l1|l2")
     ] = "l1",
-    plausible: options.Plausible = "true",
-    no_plausible: options.NoPlausible = False,
     model: options.Model = None,
     network: options.Network = None,
     challengers: Annotated[
@@ -74,84 +74,107 @@ def explain(
         str, Option(help="auto, gradient, saliency or wachter.", metavar="NAME")
     ] = "auto",
     by: Annotated[str | None, Option(help="Compare groups of cases.", metavar="COLUMN")] = None,
-    threshold: options.Threshold = None,
     time_limit: Annotated[float | None, Option(help="For the search.", metavar="SECONDS")] = None,
     seed: options.Seed = 0,
-    output: options.Output = None,
+    output: Annotated[
+        str | None,
+        Option(
+            "--output",
+            "-o",
+            help=f"{options.OUTPUTS}, a report to .html, or parts to FOLDER/.",
+            metavar="FILE",
+        ),
+    ] = None,
     json: options.Json = False,
-    target: options.Target = None,
-    task: options.Task = None,
-    ignore: options.Ignore = None,
-    categorical: options.Categorical = None,
-    inference: options.Inference = None,
-    hidden: options.Hidden = None,
-    draws: options.Draws = None,
-    adversarial: options.Adversarial = None,
+    cluster: Annotated[
+        str | None, Option(help="A Dask scheduler, or local. With -o FOLDER/.", metavar="ADDRESS")
+    ] = None,
+    fitting: options.Fitting,
+    reading: options.Reading,
 ) -> None:
     """Find what each case should change. With --target, fit the table first."""
     with running():
         from ifonly.asking import as_models
-        from ifonly.report import text
-        from ifonly.tables.frames import as_table
+        from ifonly.bulk.parts import explain_to_file
+        from ifonly.report import export, text
 
-        fitting = options.fit_keywords(
-            target=target,
-            task=task,
-            ignore=ignore,
-            categorical=categorical,
-            inference=inference,
-            hidden=hidden,
-            draws=draws,
-            adversarial=adversarial,
-        )
-        saved = len(files) == 2 and not fitting
-        if not saved and not (len(files) == 1 and target and not network):
+        saved = len(files) > 1 and not fitting.keywords()
+        if not saved and not (len(files) == 1 and fitting.target and not network):
             raise InputError(
                 "Give either MODEL and TABLE, or TABLE with --target and any options for fitting."
             )
-        check_export(output, files)
-        request = {
-            "desired": options.desired(desired, at_least or [], at_most or []),
-            "confidence": options.confidence(confidence),
-            "rules": rules,
+        tables = bulk.matching(files[1:]) if saved else files
+        request = judging.keywords() | {
             "count": count,
             "norm": norm,
-            "plausible": options.plausible(plausible, no_plausible),
             "challengers": [
                 m for name in challengers or () for m in as_models(imported("--challengers", name))
             ],
             "method": options.method(method),
-            "threshold": options.threshold(threshold),
             "time_limit": time_limit,
+            "seed": seed,
         }
+
+        if cluster or len(tables) > 1 or bulk.names_a_folder(output):
+            if (
+                not (saved and output and bulk.names_a_folder(output))
+                or by
+                or json
+                or time_limit is not None
+            ):
+                raise InputError(
+                    "For several tables or a cluster, give MODEL, the tables and -o FOLDER/, with "
+                    "its slash; --by, --json and --time-limit do not go with a folder."
+                )
+            own = {"model": model, "network": network}
+            tally = bulk.explain_into_folder(
+                files[0], tables, output, cluster, own, reading, request
+            )
+            print(text.tally_in_words(tally))
+            say(f"Saved {output}.")
+            return
+
+        file, table = Path(output) if output else None, reading.file(tables[0])
+        check_export(file, [files[0], table], report=True)
         if saved:
             explainer = load_aloud(files[0], model, network)
         else:
-            table = as_table(files[0])
-            check_request(table, fitting, request)
-            if by:
-                table.position(by)
-            own = imported("--model", model)
+            training = check_request(table, fitting.keywords(), request, by)
+            own_model = imported("--model", model)
             explainer = fit_aloud(
-                table, model=own, threshold=request["threshold"], seed=seed, **fitting
+                training,
+                model=own_model,
+                threshold=request["threshold"],
+                seed=seed,
+                **fitting.keywords(),
             )
-        cases = explainer._model.schema.open(files[-1])
-        if by:
-            cases.position(by)
-        with progress_bars():
-            result = explainer.explain(cases, seed=seed, **request)
-        limit = _CASES_ON_A_TERMINAL if sys.stdout.isatty() else None
-        shown = text.counts(result._summary) if output or json else result._text(limit, HINT)
-        deliver(result._joined(), output, json, shown)
-        if by:
-            across = text.across_cases(result.leans_on(), result.by(by))
-            print(f"\n{across}", file=sys.stderr if json else sys.stdout)
+        if file and not (by or json or export.is_report(file)):
+            with progress_bars():
+                tally = explain_to_file(explainer, table, file, request)
+            print(text.tally_in_words(tally))
+            say(f"Saved {output}.")
+        else:
+            _explain_whole(explainer, table, request, file, json, by)
 
 
-def load_aloud(file: str, model: str | None, network: str | None) -> "ifonly.Explainer":
-    explainer = ifonly.load(
-        file, model=imported("--model", model), network=imported("--network", network)
-    )
-    for warning in explainer.diagnostics["warnings"]:
-        say(f"Warning: {warning}")
-    return explainer
+def _explain_whole(
+    explainer: "ifonly.Explainer",
+    table: Any,
+    request: dict[str, Any],
+    output: Path | None,
+    json: bool,
+    by: str | None,
+) -> None:
+    from ifonly.report import text
+
+    cases = explainer._model.open(table)
+    if by:
+        cases.position(by)
+    with progress_bars():
+        result = explainer.explain(cases, **request)
+    limit = _CASES_ON_A_TERMINAL if sys.stdout.isatty() else None
+    shown = text.counts(result._summary) if output or json else result._text(limit, HINT)
+    deliver(result, output, json, shown, by=by)
+    if by:
+        across = text.across_cases(result.leans_on(), result.by(by))
+        print(f"\n{across}", file=sys.stderr if json else sys.stdout)

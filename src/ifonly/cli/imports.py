@@ -1,12 +1,15 @@
-"""A user's own Python object, named on the command line."""
+"""What a command loads: a model file, a user's own objects, and the optional libraries."""
 
 import os
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pkgutil import resolve_name
 from typing import Any
 
-from ifonly.errors import InputError
+import ifonly
+from ifonly.cli.terminal import say
+from ifonly.errors import IfonlyError, InputError
 
 
 def imported(option: str, name: str | None) -> Any:
@@ -28,4 +31,23 @@ def imported(option: str, name: str | None) -> Any:
         raise InputError(
             f"{option} {name} cannot be imported ({type(error).__name__}: {error}); check the "
             "name, and that its module is installed or in the current folder."
+        ) from error
+
+
+def load_aloud(file: str, model: str | None, network: str | None) -> "ifonly.Explainer":
+    explainer = ifonly.load(
+        file, model=imported("--model", model), network=imported("--network", network)
+    )
+    for warning in explainer.diagnostics["warnings"]:
+        say(f"Warning: {warning}")
+    return explainer
+
+
+@contextmanager
+def needing_extra(feature: str, extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise IfonlyError(
+            f"{feature} needs {error.name}; in ifonly's folder, run: pip install '.[{extra}]'"
         ) from error

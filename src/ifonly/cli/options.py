@@ -1,5 +1,9 @@
 """The options that commands share, and their text as the library's keywords."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, fields, is_dataclass
+from functools import partial, wraps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,8 +13,12 @@ import ifonly
 from ifonly.errors import InputError, require_choice
 
 
-def _fitting(text: str, metavar: str) -> Any:
-    return Option(help=text, metavar=metavar, rich_help_panel="Fitting", show_default=False)
+def _in_panel(panel: str, text: str, metavar: str) -> Any:
+    return Option(help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
+
+
+_fitting, _reading = partial(_in_panel, "Fitting"), partial(_in_panel, "Reading files")
+OUTPUTS = "Write every row to .csv, .tsv, .xlsx, .parquet or .json"
 
 
 Target = Annotated[
@@ -30,7 +38,9 @@ Draws = Annotated[int | None, _fitting("Networks to keep; 192, or 50 in an ensem
 Adversarial = Annotated[
     float | None, _fitting("Train against moves of this share of a range.", "SHARE")
 ]
-Training = Annotated[str, Argument(metavar="TABLE", help="A CSV, TSV, ARFF or Parquet file.")]
+Training = Annotated[
+    str, Argument(metavar="TABLE", help="A CSV, TSV, Excel, ARFF or Parquet file.")
+]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file from `ifonly fit`.")]
 Model = Annotated[
     str | None, Option("--model", help="Your own model, which decides.", metavar="MODULE:NAME")
@@ -57,24 +67,98 @@ Threshold = Annotated[
 Seed = Annotated[int, Option(help="One seed gives one result.", metavar="N")]
 Output = Annotated[
     Path | None,
-    Option(
-        "--output", "-o", help="Write every row to .csv, .tsv, .parquet or .json.", metavar="FILE"
-    ),
+    Option("--output", "-o", help=f"{OUTPUTS}.", metavar="FILE"),
 ]
 Json = Annotated[bool, Option("--json", help="Print every row as JSON.")]
 
 
-def fit_keywords(**given: Any) -> dict[str, Any]:
-    """Those that were given."""
-    keywords = {name: value for name, value in given.items() if value is not None}
-    if "hidden" in keywords:
-        try:
-            keywords["hidden"] = [int(width) for width in given["hidden"].split(",") if width]
-        except ValueError:
-            raise InputError(
-                f"--hidden takes widths such as 150,150, not {given['hidden']!r}."
-            ) from None
-    return keywords
+@dataclass
+class Fitting:
+    target: Target = None
+    task: Task = None
+    ignore: Ignore = None
+    categorical: Categorical = None
+    inference: Inference = None
+    hidden: Hidden = None
+    draws: Draws = None
+    adversarial: Adversarial = None
+
+    def keywords(self) -> dict[str, Any]:
+        """Those that were given."""
+        keywords = {name: value for name, value in asdict(self).items() if value is not None}
+        if self.hidden is not None:
+            try:
+                keywords["hidden"] = [int(width) for width in self.hidden.split(",") if width]
+            except ValueError:
+                raise InputError(
+                    f"--hidden takes widths such as 150,150, not {self.hidden!r}."
+                ) from None
+        return keywords
+
+
+@dataclass
+class Judging:
+    desired: Desired = None
+    at_least: AtLeast = None
+    at_most: AtMost = None
+    rules: Rules = None
+    confidence: Confidence = "auto"
+    plausible: Plausible = "true"
+    no_plausible: NoPlausible = False
+    threshold: Threshold = None
+
+    def keywords(self) -> dict[str, Any]:
+        from ifonly.rules.spec import as_rules
+
+        levels, floors = {"auto": "auto", "none": None}, {"true": True, "false": False}
+        return {
+            "desired": _desired(self.desired, self.at_least or [], self.at_most or []),
+            "rules": as_rules(self.rules),
+            "confidence": _word_or_number("--confidence", self.confidence, levels, "0.9"),
+            "plausible": not self.no_plausible
+            and _word_or_number("--plausible", self.plausible, floors, "0.1"),
+            "threshold": threshold(self.threshold),
+        }
+
+
+@dataclass
+class Reading:
+    separator: Annotated[str | None, _reading("One character, tab or space.", "MARK")] = None
+    encoding: Annotated[str | None, _reading("Such as cp1252; UTF-8 by default.", "NAME")] = None
+    decimal: Annotated[str | None, _reading("The decimal mark: . or ,", "MARK")] = None
+    missing: Annotated[
+        list[str] | None, _reading("A spelling of a missing cell. Repeatable.", "TEXT")
+    ] = None
+    sheet: Annotated[str | None, _reading("A workbook's sheet.", "NAME")] = None
+
+    def file(self, path: str) -> "ifonly.TableFile":
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        return ifonly.TableFile(path, **given)
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer sees a parameter of one of the classes above as the options that it holds."""
+    parameters = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {
+        p.name: p.annotation for p in parameters if is_dataclass(p.annotation)
+    }
+    spread = [
+        each.replace(kind=each.KEYWORD_ONLY)
+        for p in parameters
+        for each in (
+            inspect.signature(groups[p.name]).parameters.values() if p.name in groups else [p]
+        )
+    ]
+
+    @wraps(command)
+    def gathering(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        command(**given)
+
+    gathering.__signature__ = inspect.Signature(spread)  # type: ignore[attr-defined]
+    gathering.__annotations__ = {each.name: each.annotation for each in spread}
+    return gathering
 
 
 def threshold(text: str | None) -> dict[str, float] | None:
@@ -84,16 +168,6 @@ def threshold(text: str | None) -> dict[str, float] | None:
     if label is None:
         raise InputError(f"--threshold must name a class, as in approved=0.7, not {text!r}.")
     return {label: probability}
-
-
-def confidence(text: str) -> Any:
-    return _word_or_number("--confidence", text, {"auto": "auto", "none": None}, "0.9")
-
-
-def plausible(text: str, switched_off: bool) -> Any:
-    return not switched_off and _word_or_number(
-        "--plausible", text, {"true": True, "false": False}, "0.1"
-    )
 
 
 def method(name: str) -> Any:
@@ -110,7 +184,7 @@ def _word_or_number(option: str, text: str, words: dict[str, Any], example: str)
         ) from None
 
 
-def desired(label: str | None, at_least: list[str], at_most: list[str]) -> Any:
+def _desired(label: str | None, at_least: list[str], at_most: list[str]) -> Any:
     if not at_least and not at_most:
         return label
     if label is not None:

@@ -23,14 +23,22 @@ ROWS_ON_A_TERMINAL = 20
 HINT = "Add -o results.csv to save them all."
 
 
-def deliver(frame: Any, output: Path | None, json: bool, shown: str) -> None:
-    """Save `frame` if that is asked for, and print it as JSON, or else print `shown`."""
+def deliver(result: Any, output: Path | None, json: bool, shown: str, **saving: Any) -> None:
+    """Save a result or a frame if asked to, and print it as JSON, or else print `shown`."""
+    import pandas as pd
+
     from ifonly.report import export
 
-    if output:
-        export.write(frame, output)
-    if json or shown:
-        print(export.as_json(frame) if json else shown)
+    is_frame = isinstance(result, pd.DataFrame)
+    if output and is_frame:
+        export.write([result], output)
+    elif output:
+        result.save(output, **saving)
+    if json:
+        frame, run = (result, None) if is_frame else (result._joined(), result._backdrop.run)
+        sys.stdout.writelines(export.json_text([frame], run))
+    elif shown:
+        print(shown)
     if output:
         say(f"Saved {output}.")
 
@@ -40,8 +48,17 @@ def say(message: object) -> None:
 
 
 class _Notices(logging.Handler):
+    """Each once, though a file may be read twice and its cases come in many parts."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+        if record.getMessage() not in self._said:
+            say(record.getMessage())
+        if record.levelno == logging.WARNING:
+            self._said.add(record.getMessage())
 
 
 @contextmanager
@@ -71,7 +88,8 @@ def progress_bars() -> Iterator[None]:
 
         def listen(description: str, total: int) -> progress.Advance:
             for task in bars.tasks:
-                bars.update(task.id, visible=not task.finished)
+                if task.finished:
+                    bars.remove_task(task.id)
             return partial(bars.advance, bars.add_task(description, total=total))
 
         token = progress.listener.set(listen)

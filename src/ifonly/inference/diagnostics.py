@@ -5,21 +5,34 @@ from typing import Any
 import jax
 import numpy as np
 from blackjax.diagnostics import effective_sample_size, potential_scale_reduction
-from scipy.special import softmax
+from scipy.special import ndtr, softmax
 
 from ifonly.tables.target import NumberTarget, Target
 
 _WORST_RHAT = 1.1
 _WORST_DIVERGENT_SHARE = 0.02
 _MOST_PROBES = 256
+_MOST_GROUPS, _FEWEST_IN_A_GROUP = 5, 20
+_COVERAGES = (0.5, 0.8, 0.95)
 
 
 def quality(
-    outputs: np.ndarray, target: Target, outcomes: np.ndarray, scored: Any, learnt: Any
+    outputs: np.ndarray, noise: Any, target: Target, outcomes: np.ndarray, scored: Any, learnt: Any
 ) -> dict[str, Any]:
     """Of the draws' `outputs` at the rows `scored`. A guess may know the rows `learnt`."""
     if isinstance(target, NumberTarget):
-        return number_quality(outputs, outcomes[scored], np.array(target.scale))
+        below = ndtr((outcomes[scored] - outputs) / np.maximum(noise, 1e-12)[:, None]).mean(axis=0)
+        coverage = [
+            {
+                "expected": level,
+                "observed": float((np.abs(below - 0.5) <= level / 2).mean()),
+                "rows": len(below),
+            }
+            for level in _COVERAGES
+        ]
+        return number_quality(outputs, outcomes[scored], np.array(target.scale)) | {
+            "calibration": coverage
+        }
     counts = np.bincount(outcomes[learnt].astype(int), minlength=target.width)
     return class_quality(outputs, outcomes[scored].astype(int), counts / counts.sum())
 
@@ -33,12 +46,28 @@ def class_quality(logits: np.ndarray, classes: np.ndarray, shares: np.ndarray) -
         "rows": len(classes),
         "accuracy": float((probabilities.argmax(axis=1) == classes).mean()),
         "log_loss": float(losses.mean()),
+        "calibration": _reliability(
+            probabilities.max(axis=1), probabilities.argmax(axis=1) == classes
+        ),
         "guessing_accuracy": float((classes == shares.argmax()).mean()),
         "guessing_log_loss": float(guessing_losses.mean()),
         "beats_guessing": _beats_guessing(
             probabilities, np.eye(len(shares))[classes], guessing_losses - losses
         ),
     }
+
+
+def _reliability(stated: np.ndarray, right: np.ndarray) -> list[dict[str, float]]:
+    """How often the likeliest class is right, in equal groups by its stated probability."""
+    count = min(_MOST_GROUPS, max(1, len(stated) // _FEWEST_IN_A_GROUP))
+    return [
+        {
+            "expected": float(stated[rows].mean()),
+            "observed": float(right[rows].mean()),
+            "rows": len(rows),
+        }
+        for rows in np.array_split(np.argsort(stated, kind="stable"), count)
+    ]
 
 
 def number_quality(means: np.ndarray, values: np.ndarray, scale: np.ndarray) -> dict[str, Any]:

@@ -81,8 +81,11 @@ def train(
     result = INFERENCES[inference].run(Job(posterior, data, held_out, draws, seed, attack))
 
     stack = posterior.stack(result.positions)
-    trial_outputs = posterior.stack(result.trial_positions).outputs(inputs[held_out])
-    quality = diagnostics.quality(trial_outputs, target, table.outcomes, held_out, ~held_out)
+    trial = posterior.stack(result.trial_positions)
+    trial_outputs = trial.outputs(inputs[held_out])
+    quality = diagnostics.quality(
+        trial_outputs, trial.noise, target, table.outcomes, held_out, ~held_out
+    )
     health = {"inference": inference, "draws": draws, "checking_draws": stack.checking}
     health |= result.health
     if "chains" in health:

@@ -31,7 +31,9 @@ class PackedPerceptron:
         layers[-1] = layers[-1][0].mT, layers[-1][1]
         return [
             (weights[:, :fan_in, :fan_out], biases[:, :fan_out])
-            for (weights, biases), (fan_in, fan_out) in zip(layers, pairwise(self.widths), strict=True)
+            for (weights, biases), (fan_in, fan_out) in zip(
+                layers, pairwise(self.widths), strict=True
+            )
         ]
 
 

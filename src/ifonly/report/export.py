@@ -1,27 +1,42 @@
 """Frames as files."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from ifonly.disk import PathLike, replacing, writable_file
 from ifonly.errors import InputError, listing
 from ifonly.report.escape import not_a_formula
 from ifonly.tables.cells import as_written, plain
 
+_MOST_EXCEL_ROWS, _MOST_EXCEL_COLUMNS = 1_048_575, 16_384
 
-def as_json(frame: pd.DataFrame) -> str:
-    """A list of records. pandas' own writer would round the numbers."""
-    cells = _as_written(frame).astype(object)
-    cells = cells.where(cells.notna(), None).rename(columns=str)
-    records = [
-        {name: _json_value(plain(cell)) for name, cell in zip(cells.columns, row, strict=True)}
-        for row in cells.to_numpy()
-    ]
-    return json.dumps(records, ensure_ascii=False, indent=1, default=str)
+Frames = Iterable[pd.DataFrame]
+Run = dict[str, Any] | None  # what it takes to repeat a result
+
+
+def as_records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """Ready for `json`. pandas' own writer would round the numbers."""
+    names = list(map(str, frame.columns))
+    columns = [map(_json_value, as_written(cells).tolist()) for _, cells in frame.items()]
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def json_text(frames: Frames, run: Run) -> Iterator[str]:
+    """A list of records, in pieces."""
+    opening = "[\n"
+    for frame in frames:
+        for record in as_records(frame):
+            record |= {"ifonly_run": run} if run else {}
+            yield opening + json.dumps(record, ensure_ascii=False, default=str)
+            opening = ",\n"
+    yield "[]\n" if opening == "[\n" else "\n]\n"
 
 
 def _as_written(frame: pd.DataFrame) -> pd.DataFrame:
@@ -29,51 +44,113 @@ def _as_written(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _json_value(cell: Any) -> Any:
+    cell = plain(cell)
+    if pd.isna(cell) is True:
+        return None
     return str(cell) if isinstance(cell, float) and abs(cell) == float("inf") else cell
 
 
-def _write_delimited(frame: pd.DataFrame, path: Path) -> None:
-    frame = _as_written(frame).rename(columns=not_a_formula)
-    for position, kind in enumerate(frame.dtypes):
-        if kind.kind not in "iufbmM":
-            cells = [not_a_formula(cell) for cell in frame.iloc[:, position]]
-            frame.isetitem(position, pd.array(cells, dtype=object))
-    frame.to_csv(path, index=False, sep="\t" if path.suffix.lower() == ".tsv" else ",")
+def _write_delimited(frames: Frames, path: Path, run: Run) -> None:
+    separator = "\t" if path.suffix.lower() == ".tsv" else ","
+    for number, frame in enumerate(frames):
+        frame = _as_written(frame).rename(columns=not_a_formula)
+        for position, kind in enumerate(frame.dtypes):
+            if kind.kind not in "iufbmM":
+                cells = [not_a_formula(cell) for cell in frame.iloc[:, position]]
+                frame.isetitem(position, pd.array(cells, dtype=object))
+        frame.to_csv(path, index=False, sep=separator, mode="a", header=not number)
 
 
-def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
+def _write_parquet(frames: Frames, path: Path, run: Run) -> None:
+    """An answer may widen a column in any part, so the types are settled only at the end."""
+    from pyarrow import parquet
+
+    with TemporaryDirectory(dir=path.parent, prefix=".") as folder:
+        parts: list[Path] = []
+        for frame in frames:
+            parts.append(Path(folder) / str(len(parts)))
+            _with_one_type_each(frame).to_parquet(parts[-1], index=False)
+        if len(parts) == 1:
+            parts[0].replace(path)
+            return
+        schema = common_schema(parts)
+        with parquet.ParquetWriter(path, schema) as writer:
+            for part in parts:
+                writer.write_table(parquet.read_table(part).cast(schema))
+
+
+def common_schema(files: list[Path]) -> pa.Schema:
+    from pyarrow.parquet import read_schema
+
+    schemas = [read_schema(file).remove_metadata() for file in files]
+    return pa.unify_schemas(schemas, promote_options="permissive")
+
+
+def _with_one_type_each(frame: pd.DataFrame) -> pd.DataFrame:
+    """A column that mixes text and numbers becomes text."""
     frame = frame.rename(columns=str)
-    # A Parquet column has one type, so one that mixes text and numbers becomes text.
     mixed = [
         name
         for name in frame
         if frame[name].dtype == object
         and len({isinstance(c, str) for c in frame[name].dropna()}) > 1
     ]
-    frame.astype(dict.fromkeys(mixed, "string")).to_parquet(path, index=False)
+    return frame.astype(dict.fromkeys(mixed, "string"))
 
 
-def _write_json(frame: pd.DataFrame, path: Path) -> None:
-    path.write_text(as_json(frame) + "\n", encoding="utf-8")
+def _write_json(frames: Frames, path: Path, run: Run) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(json_text(frames, run))
 
 
-_WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
+def _write_workbook(frames: Frames, path: Path, run: Run) -> None:
+    from xlsxwriter import Workbook
+
+    content, line = BytesIO(), 0
+    with Workbook(content, {"in_memory": True}) as book:
+        sheet = book.add_worksheet("ifonly")
+        sheet.freeze_panes(1, 0)
+        for frame in frames:
+            if line + len(frame) > _MOST_EXCEL_ROWS or frame.shape[1] > _MOST_EXCEL_COLUMNS:
+                raise InputError(
+                    "The result is too large for an Excel sheet; use .csv or .parquet."
+                )
+            for position, name in enumerate(frame.columns):
+                sheet.write_string(0, position, str(name))
+            for record in as_records(frame):
+                line += 1
+                for position, cell in enumerate(record.values()):
+                    if isinstance(cell, float) or (isinstance(cell, int) and abs(cell) < 10**15):
+                        sheet.write(line, position, cell)
+                    elif cell is not None:  # never as a formula or a link
+                        sheet.write_string(line, position, str(cell))
+    path.write_bytes(content.getvalue())
+
+
+_WRITERS: dict[str, Callable[[Frames, Path, Run], None]] = {
     ".csv": _write_delimited,
     ".tsv": _write_delimited,
+    ".xlsx": _write_workbook,
     ".parquet": _write_parquet,
     ".json": _write_json,
 }
 
 
-def check_destination(path: PathLike) -> None:
-    if writable_file(path).suffix.lower() not in _WRITERS:
-        raise InputError(f"Cannot write {path}: its name must end in one of {listing(_WRITERS)}.")
+def is_report(path: PathLike) -> bool:
+    return Path(path).suffix.lower() in (".html", ".htm")
 
 
-def write(frame: pd.DataFrame, path: PathLike) -> None:
+def check_destination(path: PathLike, *, report: bool = False) -> None:
+    if writable_file(path).suffix.lower() not in _WRITERS and not (report and is_report(path)):
+        extensions = listing([*_WRITERS, *[".html"] * report])
+        raise InputError(f"Cannot write {path}: its name must end in one of {extensions}.")
+
+
+def write(frames: Frames, path: PathLike, run: Run = None) -> None:
+    """The frames are parts of one table."""
     check_destination(path)
     with replacing(path) as temporary:
-        _WRITERS[temporary.suffix.lower()](frame, temporary)
+        _WRITERS[temporary.suffix.lower()](frames, temporary, run)
 
 
 def beside(own: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:

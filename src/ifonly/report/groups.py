@@ -14,7 +14,10 @@ _SEARCHED = ("found", "none", "timeout")
 def by_column(summary: pd.DataFrame, changes: pd.DataFrame) -> pd.DataFrame:
     """Of each case's cheapest answer, so that the intervals count independent cases."""
     answers = int(((summary["status"] == "found") & (summary["rank"] == 0)).sum())
-    counts = changes.loc[changes["rank"] == 0, "column"].value_counts()
+    return shares_of(changes.loc[changes["rank"] == 0, "column"].value_counts(), answers)
+
+
+def shares_of(counts: pd.Series, answers: int) -> pd.DataFrame:
     lines = [
         {
             "column": name,

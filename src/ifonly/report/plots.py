@@ -1,16 +1,116 @@
 """Matplotlib figures, from plain frames."""
 
-from textwrap import shorten
 from typing import Any
 
+import numpy as np
 import pandas as pd
+
+from ifonly.report import groups, text, words
+from ifonly.report.backdrop import Backdrop, Change, Story
+from ifonly.report.escape import inert
+
+_INK, _PALE = "#1d4f91", "#c9d2de"
+_MOST_BARS, _MOST_IMAGES = 12, 6
+_MARKERS = dict(
+    zip(["sound", "fragile", "implausible", "breaks_rules", "not_reached"], "osD^x", strict=True)
+)
+
+
+def explanations(
+    backdrop: Backdrop, summary: pd.DataFrame, changes: pd.DataFrame, story: Story, row: int | None
+) -> Any:
+    row = 0 if len(story.goals) == 1 else row
+    firsts = summary[summary["rank"] == 0]
+    if backdrop.schema.image_shape and len(firsts):
+        return _images(backdrop, firsts if row is None else firsts[firsts["row"] == row], story)
+    if row is None:
+        return _overview(summary, changes)
+    [line] = firsts[firsts["row"] == row].itertuples()
+    cells = backdrop.changes(story.old[line.Index], story.new[line.Index])[:_MOST_BARS]
+    figure = _figure(7, 0.7 + 1.0 * max(len(cells), 0.5))
+    sure = "" if np.isnan(line.confidence) else f", confidence {words.percent(line.confidence)}"
+    outcome = f"to get {story.goals[row]}{sure}" if cells else text.STATUSES[line.status]
+    figure.suptitle(**_label(f"Row {row}: {outcome}", 75, "t"))
+    for number, cell in enumerate(cells):
+        _change(figure.add_subplot(len(cells), 1, number + 1), cell)
+    return figure
+
+
+def _change(axes: Any, cell: Change) -> None:
+    edges = np.linspace(0, 1, len(cell.heights) + 1)
+    axes.bar(edges[:-1], cell.heights, 0.94 * np.diff(edges), align="edge", color=_PALE)
+    arrow = {"arrowstyle": "-|>", "color": _INK, "linewidth": 1.8, "shrinkA": 4, "shrinkB": 4}
+    axes.annotate("", (cell.new_place, 0.35), (cell.old_place, 0.35), arrowprops=arrow)
+    axes.scatter(
+        [cell.old_place, cell.new_place], [0.35] * 2, c=["white", _INK], edgecolors=_INK, zorder=3
+    )
+    axes.set_title(
+        **_label(f"{cell.name}: {cell.old} → {cell.new}", 80, "label"), loc="left", size=10
+    )
+    axes.set(xlim=(0, 1), ylim=(0, 1), yticks=[])
+    axes.set_xticks([0, 1], cell.ends, size=8)
+    for label, side in zip(axes.get_xticklabels(), ("left", "right"), strict=True):
+        label.set_horizontalalignment(side)
+    axes.spines[["top", "left", "right"]].set_visible(False)
+
+
+def _overview(summary: pd.DataFrame, changes: pd.DataFrame) -> Any:
+    figure = _figure(9, 4)
+    figure.suptitle(text.counts(summary))
+    left, right = figure.subplots(1, 2)
+    leaning = groups.by_column(summary, changes).head(_MOST_BARS)
+    _bars(
+        left, leaning["column"], 100 * leaning["share"], "% of the cheapest answers that change it"
+    )
+    right.hist(summary.query("status == 'found' and rank == 0")["cost"], 20, color=_INK)
+    right.set(xlabel="Cost of the cheapest answer", ylabel="Cases")
+    right.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def _images(backdrop: Backdrop, lines: pd.DataFrame, story: Story) -> Any:
+    lines = lines.head(_MOST_IMAGES)
+    figure = _figure(6, 2.1 * len(lines))
+    for line, row in zip(
+        lines.itertuples(), figure.subplots(len(lines), 3, squeeze=False), strict=True
+    ):
+        pictures = backdrop.pictures(story.old[line.Index], story.new[line.Index])
+        outcome = story.goals[line.row] if line.status == "found" else text.STATUSES[line.status]
+        titles = f"Row {line.row}", outcome, "Difference"
+        for axes, image, title in zip(row, pictures.values(), titles, strict=True):
+            axes.imshow(image, interpolation="nearest")
+            axes.set_title(**_label(title, 28, "label"), size=10)
+            axes.set(xticks=[], yticks=[])
+    return figure
+
+
+def audit(backdrop: Backdrop, summary: pd.DataFrame, overall: dict[str, Any]) -> Any:
+    figure = _figure(9, 4)
+    left, right = figure.subplots(1, 2)
+    counts = dict(reversed(overall["verdicts"].items()))
+    _bars(left, counts, list(counts.values()), "Counterfactuals")
+    for verdict, marker in _MARKERS.items():
+        if len(lines := summary[summary["verdict"] == verdict]):
+            right.scatter(
+                lines["plausibility"], lines["confidence"], 22, marker=marker, label=verdict
+            )
+            right.legend(frameon=False, fontsize=8)
+    options = backdrop.run["options"]
+    for draw, limit in (
+        (right.axhline, options["confidence"]),
+        (right.axvline, options["plausible"]),
+    ):
+        if limit:
+            draw(limit, color="grey", linestyle=":")
+    right.set(xlabel="Plausibility", ylabel="Confidence", xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+    right.spines[["top", "right"]].set_visible(False)
+    return figure
 
 
 def price_of_certainty(summary: pd.DataFrame, goal: str) -> Any:
-    from matplotlib.figure import Figure
     from matplotlib.ticker import PercentFormatter
 
-    figure = Figure(figsize=(7, 4), layout="constrained")
+    figure = _figure(7, 4)
     axes = figure.subplots()
     answered = summary[summary["cost"].notna()]
     axes.plot(answered["asked"], answered["cost"], marker="o")
@@ -30,9 +130,32 @@ def price_of_certainty(summary: pd.DataFrame, goal: str) -> Any:
             va="bottom",
             color="grey",
         )
-    axes.set_title(shorten(f"The price of certainty, to get {goal}", 70), parse_math=False)
+    axes.set_title(**_label(f"The price of certainty, to get {goal}", 70, "label"))
     axes.set(xlabel="Confidence asked for", ylabel="Cost (numbers count the changed columns)")
     axes.set_ylim(0, 1.15 * answered["cost"].max() if answered["cost"].any() else 1)
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.spines[["top", "right"]].set_visible(False)
     return figure
+
+
+def _bars(axes: Any, names: Any, sizes: Any, measure: str) -> None:
+    axes.barh(range(len(sizes)), sizes, color=_INK)
+    axes.set_yticks(range(len(sizes)), [_shortened(name, 28) for name in names], parse_math=False)
+    axes.set_xlabel(measure)
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _label(words: str, length: int, keyword: str) -> dict[str, Any]:
+    """Between dollar signs, Matplotlib would read a user's text as mathematics."""
+    return {keyword: _shortened(words, length), "parse_math": False}
+
+
+def _shortened(words: str, length: int) -> str:
+    return inert(words if len(words) <= length else f"{words[: length - 1]}…")
+
+
+def _figure(width: float, height: float) -> Any:
+    from ifonly.report.figure import NotebookFigure
+
+    return NotebookFigure(figsize=(width, height), layout="constrained")

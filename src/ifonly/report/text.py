@@ -1,5 +1,6 @@
 """Results as plain text for a terminal."""
 
+from collections import Counter
 from collections.abc import Iterator
 from math import isnan
 from typing import Any
@@ -11,7 +12,7 @@ from ifonly.report.words import percent, plural
 from ifonly.tables.cells import spell
 
 _MOST_COLUMNS = 10
-_STATUSES = {
+STATUSES = {
     "found": "answered",
     "already": "with the outcome already",
     "none": "without an answer",
@@ -43,10 +44,16 @@ def explanations(
 
 
 def counts(summary: pd.DataFrame) -> str:
-    summary = summary[summary["rank"] == 0]
-    tally = summary["status"].value_counts()
-    parts = [f"{tally[status]:,} {words}" for status, words in _STATUSES.items() if status in tally]
-    total = plural(len(summary), "case")
+    return tally_in_words(tally(summary))
+
+
+def tally(summary: pd.DataFrame) -> Counter[str]:
+    return Counter(summary.loc[summary["rank"] == 0, "status"].value_counts().to_dict())
+
+
+def tally_in_words(tally: Counter[str]) -> str:
+    parts = [f"{tally[status]:,} {words}" for status, words in STATUSES.items() if status in tally]
+    total = plural(tally.total(), "case")
     return f"{total}: {', '.join(parts)}." if parts else f"{total}."
 
 
@@ -63,7 +70,7 @@ def _case(line: dict[str, Any], cells: list[Any], goal: str) -> Iterator[str]:
         sure = "" if isnan(line["confidence"]) else f" (confidence {percent(line['confidence'])})"
         yield f"Row {line['row']}: already gets {goal}{sure}"
     else:
-        yield f"Row {line['row']}: {_STATUSES[line['status']]}"
+        yield f"Row {line['row']}: {STATUSES[line['status']]}"
     if line["reason"]:
         yield f"  {line['reason']}"
 
@@ -86,7 +93,7 @@ def price_of_certainty(summary: pd.DataFrame, goal: str) -> str:
     lines = [f"To get {goal}:", "asked   cost  changes"]
     for line in summary.itertuples():
         cost = "" if isnan(line.cost) else f"{line.cost:.2f}"
-        lines.append(f"{line.asked:5.0%} {cost:>6}  {line.changes or _STATUSES[line.status]}")
+        lines.append(f"{line.asked:5.0%} {cost:>6}  {line.changes or STATUSES[line.status]}")
     return "\n".join(map(inert, lines))
 
 
@@ -104,20 +111,24 @@ def audit(summary: pd.DataFrame, overall: dict[str, Any], *, limit: int | None, 
     lines.append(
         f"{plural(overall['rows'], 'counterfactual')}{': ' * bool(parts)}{', '.join(parts)}."
     )
-    if "svm_auc" in overall:
-        lines.append("Beside real rows of the desired outcome:")
-        lines += [
-            f"  {name} variance {overall[name]:.3g} (real rows {overall[f'real_{name}']:.3g})"
+    if beside := beside_real_rows(overall):
+        lines += ["Beside real rows of the desired outcome:", *(f"  {line}" for line in beside)]
+    return "\n".join(map(inert, lines))
+
+
+def beside_real_rows(overall: dict[str, Any]) -> list[str]:
+    if "svm_auc" not in overall:
+        return []
+    return [
+        *(
+            f"{name} variance {overall[name]:.3g} (real rows {overall[f'real_{name}']:.3g})"
             for name in overall
             if name.startswith("epistemic") and name != "epistemic_entropy"
-        ]
-        lines += [
-            f"  LOF inliers {overall['lof_inliers']:.0%} "
-            f"(real rows {overall['real_lof_inliers']:.0%})",
-            f"  one-class SVM's AUC {overall['svm_auc']:.2f} (0.5 cannot tell them apart)",
-            f"  reconstruction error {overall['reconstruction_ratio']:.2f} times theirs",
-        ]
-    return "\n".join(map(inert, lines))
+        ),
+        f"LOF inliers {overall['lof_inliers']:.0%} (real rows {overall['real_lof_inliers']:.0%})",
+        f"one-class SVM's AUC {overall['svm_auc']:.2f} (0.5 cannot tell them apart)",
+        f"reconstruction error {overall['reconstruction_ratio']:.2f} times theirs",
+    ]
 
 
 def model(diagnostics: dict[str, Any]) -> list[str]:

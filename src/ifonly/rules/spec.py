@@ -11,6 +11,7 @@ from ifonly.errors import InputError, is_finite_number, require_choice, require_
 from ifonly.rules.relations import parse_relation
 from ifonly.tables.cells import Label, loosely, plain
 
+LARGEST_FILE = 10_000_000
 _KEYS = ("fixed", "vary", "max_columns", "columns", "require", "links")
 
 
@@ -52,6 +53,7 @@ class Rules:
 
     def __init__(
         self,
+        /,
         *,
         fixed: Iterable[str | int] | None = None,
         vary: Iterable[str | int] | None = None,
@@ -75,16 +77,27 @@ class Rules:
         self._links = [_link(given) for given in _entries(links)]
 
     def __repr__(self) -> str:
+        return f"Rules({', '.join(f'{key}={value!r}' for key, value in self._as_dict().items())})"
+
+    def _as_dict(self) -> dict[str, Any]:
+        """In the shape of a rules file, with only what was given."""
         columns = {
-            name: {key: value for key, value in vars(rule).items() if value != _DEFAULTS[key]}
+            name: {
+                key: list(value) if isinstance(value, tuple) else value
+                for key, value in vars(rule).items()
+                if value != _DEFAULTS[key]
+            }
             for name, rule in self._columns.items()
         }
-        return (
-            f"Rules(fixed={self._fixed}, vary={self._vary}, "
-            f"max_columns={self._max_columns}, columns={columns}, "
-            f"require={[text for text, _ in self._require]}, "
-            f"links={[link._asdict() for link in self._links]})"
-        )
+        given = {
+            "fixed": list(self._fixed),
+            "max_columns": self._max_columns,
+            "require": [text for text, _ in self._require],
+            "columns": columns,
+            "links": [link._asdict() for link in self._links],
+        }
+        vary = {} if self._vary is None else {"vary": list(self._vary)}
+        return vary | {key: value for key, value in given.items() if value}
 
 
 _DEFAULTS = {field.name: field.default for field in fields(ColumnRule)}
@@ -94,18 +107,32 @@ def as_rules(rules: Any) -> Rules:
     if isinstance(rules, Rules):
         return rules
     if isinstance(rules, Mapping | None):
-        return Rules(**{str(key): value for key, value in (rules or {}).items()})
+        return Rules(**_lower_case_keys(rules or {}))
     if not isinstance(rules, str | os.PathLike):
         raise InputError(f"rules must be a Rules, a dict or a path, not a {type(rules).__name__}.")
     file = existing_file(rules)
+    if file.stat().st_size > LARGEST_FILE:
+        raise InputError(f"{rules} is over the limit of {LARGEST_FILE:,} bytes; check the path.")
     try:
-        return Rules(**tomllib.loads(file.read_text(encoding="utf-8-sig")))
+        return as_rules(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+    except RecursionError as error:
+        raise InputError(f"{rules} nests its brackets too deep; simplify it.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{rules} is not UTF-8 text; save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{rules} is not valid TOML: {error}.") from error
-    except InputError as error:
+        raise InputError(
+            f"{rules} is not valid TOML: {error}. Put text, and names with spaces, in straight "
+            '"quotes", and write numbers as 1234.5.'
+        ) from error
+    except ValueError as error:
         raise InputError(f"{rules}: {error}") from error
+
+
+def _lower_case_keys(given: Mapping[Any, Any]) -> dict[str, Any]:
+    lowered = {loosely(key).replace("-", "_"): value for key, value in given.items()}
+    if len(lowered) < len(given):
+        raise InputError("The rules have one key twice, in different spellings; keep one.")
+    return lowered
 
 
 def column_names(key: str, names: Any) -> tuple[str, ...]:
@@ -134,6 +161,7 @@ def _entries(given: Any) -> list[Any]:
 
 
 def _link(given: Any) -> Link:
+    given = _lower_case_keys(given) if isinstance(given, Mapping) else given
     for key in given if isinstance(given, Mapping) else ():
         if key not in Link._fields:
             raise InputError(f"A link has no key {key!r}; {suggestion(key, Link._fields)}")
@@ -158,7 +186,9 @@ def _parse(name: object, given: Any) -> ColumnRule:
         raise InputError(
             f"The rule for {name!r} must have keys such as min and max, and cannot be {given!r}."
         )
-    values = {key: plain(value) for key, value in given.items() if value is not None}
+    values = {
+        key: plain(value) for key, value in _lower_case_keys(given).items() if value is not None
+    }
     for key, value in values.items():
         where = f"{key} of {name!r}"
         if key not in _DEFAULTS:

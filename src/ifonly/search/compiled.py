@@ -22,7 +22,7 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 def dense(array: np.ndarray, kind: type = float) -> np.ndarray:
     """One memory layout and type, so that each loop is compiled once."""
-    return np.require(array, kind, "CW")
+    return np.require(array, kind, ["C", "W"])
 
 
 class Menu(NamedTuple):

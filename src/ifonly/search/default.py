@@ -9,6 +9,8 @@ from ifonly.search.aim import ordinary, without_rare_values
 from ifonly.search.candidates import Candidates, leading, scored, screen
 from ifonly.search.descent import NEAR_MISS, descend, incumbent
 from ifonly.search.imitation import imitate
+from ifonly.search.knapsack import cheapest_point
+from ifonly.search.mending import mend
 from ifonly.search.problem import Problem
 from ifonly.search.starts import random_points, real_points
 from ifonly.search.sweep import sweep
@@ -67,6 +69,17 @@ def thorough_search(problem: Problem, seed: int, *, last_resort: bool = True) ->
     sweep(problem, best)
     _drop_needless_changes(problem, best, undone_at)
     return best
+
+
+def warm_up(problem: Problem) -> None:
+    """Run every compiled part of the search once, on as many rows as there are cases."""
+    space, need = problem.space, np.ones(len(problem))
+    _, tangent = problem.linearise(space.origin)
+    points = cheapest_point(space, space.origin, tangent, need, problem.norm)
+    points = mend(problem, points, tangent, need, need)
+    problem.rough_slack(points)
+    problem.slack(points)
+    problem.verifier.outvoted(problem.goal, space.codes(points))
 
 
 def _changes(problem: Problem, best: Candidates) -> np.ndarray:

@@ -96,7 +96,19 @@ def _mend_each(
             codes = _proposals(menu, terms, odd, distance, case, point, lacking, stage, longest)
             squared = after_each(menu, odd, distance, point, codes)
             move, new_cost = _best_move(
-                menu, terms, odd, case, point, costs, held, codes, squared, lacking, stage, size, norm
+                menu,
+                terms,
+                odd,
+                case,
+                point,
+                costs,
+                held,
+                codes,
+                squared,
+                lacking,
+                stage,
+                size,
+                norm,
             )
             if move < 0:
                 stage += 1
@@ -199,7 +211,9 @@ def _best_move(
             risen = _change(terms.rise_rate, case, term, move, amount, held[column])
             if terms.rise[case, term] + risen > _RISEN:
                 change = _change(terms.rate, case, term, move, amount, held[column])
-                lack = max(terms.now[case, term] + change + (0.0 if term else _AIM_PAST * size), 0.0)
+                lack = max(
+                    terms.now[case, term] + change + (0.0 if term else _AIM_PAST * size), 0.0
+                )
                 drop -= (1.0 if term else _GOAL_WEIGHTS[stage]) * lack * lack
         if odd.limited:
             lack = max(_beyond(squared[move], odd.allowed[case]) + _AIM_PAST * size, 0.0)

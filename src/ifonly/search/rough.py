@@ -66,9 +66,17 @@ def _moments(measure: Any, parameters: Any) -> tuple[jax.Array, jax.Array]:
     def update(carried: Any, draw: Any) -> tuple[Any, None]:
         (count, mean, products), values = carried, measure(draw)
         change, share = values - mean, 1 / (count + 1)
-        return (count + 1, mean + share * change, products + (1 - share) * change * change[..., :1]), None
+        return (
+            count + 1,
+            mean + share * change,
+            products + (1 - share) * change * change[..., :1],
+        ), None
 
-    shape = jax.eval_shape(lambda every: measure(jax.tree.map(lambda leaf: leaf[0], every)), parameters)
+    shape = jax.eval_shape(
+        lambda every: measure(jax.tree.map(lambda leaf: leaf[0], every)), parameters
+    )
     zeros = jnp.zeros(shape.shape, shape.dtype)
-    count, mean, products = jax.lax.scan(update, (jnp.zeros((), shape.dtype), zeros, zeros), parameters)[0]
+    count, mean, products = jax.lax.scan(
+        update, (jnp.zeros((), shape.dtype), zeros, zeros), parameters
+    )[0]
     return mean, products / count

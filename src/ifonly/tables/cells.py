@@ -53,7 +53,10 @@ def as_written(cells: pd.Series) -> pd.Series:
 
 def read_numbers(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Values as float64, NaN where missing or unreadable, and which are unreadable."""
-    if cells.dtype.kind in "biuf":
+    if cells.dtype == object and all(map(_is_plain_number, cells.array)):
+        values = cells.to_numpy().astype(float)
+        unreadable = np.isinf(values)
+    elif cells.dtype.kind in "biuf":
         values = as_written(cells).to_numpy(dtype=float, na_value=np.nan)
         unreadable = np.isinf(values)
     else:
@@ -65,6 +68,10 @@ def read_numbers(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         missing = (missing | text.str.fullmatch(NO_NUMBER)).to_numpy(bool)
         unreadable = ~missing & ~np.isfinite(values)
     return np.where(unreadable, np.nan, values), unreadable
+
+
+def _is_plain_number(cell: object) -> bool:
+    return cell is None or type(cell) is float or (type(cell) is int and abs(cell) < 2**63)
 
 
 def distinct_labels(cells: pd.Series) -> tuple[np.ndarray, list[Any]]:

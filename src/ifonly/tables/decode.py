@@ -35,9 +35,7 @@ def decode(schema: Schema, cases: Table, old: np.ndarray, new: np.ndarray) -> Ta
     return replace(cases, frame=frame)
 
 
-def _with_values(
-    cells: pd.Series, rows: np.ndarray, values: list[Label], tolerance: float
-) -> Any:
+def _with_values(cells: pd.Series, rows: np.ndarray, values: list[Label], tolerance: float) -> Any:
     """The column keeps its type unless that cannot hold the values, as an int cannot 2.5."""
     if isinstance(cells.dtype, pd.CategoricalDtype):
         known = cells.dtype.categories.tolist()

@@ -1,79 +1,157 @@
-"""Table files as pandas frames."""
+"""Table files as pandas frames, whole or in parts."""
 
-import csv
+import logging
 import lzma
+import tarfile
 import zipfile
 import zlib
-from collections.abc import Collection
-from io import StringIO
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import arff
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.io.common import get_handle
+from python_calamine import CalamineError
 
 from ifonly.disk import PathLike, existing_file
 from ifonly.errors import InputError
-from ifonly.tables.cells import MISSING_SPELLINGS, NUMBER, ZERO_PADDED, loosely
+from ifonly.tables import limits, records, spelling
+from ifonly.tables.sheets import Sheet
+from ifonly.tables.source import Needs, TableFile
 
-_WHOLE = r"[+-]?[0-9]+"
+_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_PARQUET = {".parquet", ".pq"}
 _DAMAGE = (
     arff.ArffException,
-    csv.Error,
+    CalamineError,
     EOFError,
+    ImportError,
     lzma.LZMAError,
     OSError,
     pa.ArrowException,
+    tarfile.TarError,
     ValueError,
     zipfile.BadZipFile,
     zlib.error,
 )
+_FEWEST_SUMMED = 5
+
+_logger = logging.getLogger("ifonly")
 
 
-def read_file(path: PathLike, text_columns: Collection[str] | None = None) -> pd.DataFrame:
-    """Read by extension.
-
-    `text_columns` are given for a model's cases. They stay text even where they look like
-    numbers, and no text is blanked as missing, since the model knows whether "NA" is a category.
-    """
-    file = existing_file(path)
-    extensions = {suffix.lower() for suffix in file.suffixes[-2:]}
-    if extensions & {".xlsx", ".xls", ".ods", ".json", ".ifonly"}:
-        raise InputError(f"{path} is not a kind of table that is read; use CSV, ARFF or Parquet.")
-    try:
-        if extensions & {".parquet", ".pq"}:
+def read_file(path: PathLike, needs: Needs | None = None) -> pd.DataFrame:
+    """Read by extension."""
+    with _opening(path) as (source, file, extensions):
+        if extensions & _PARQUET:
+            facts = _parquet(source, file).metadata
+            unpacked = sum(facts.row_group(n).total_byte_size for n in range(facts.num_row_groups))
+            limits.check_size(source, unpacked=unpacked, cells=facts.num_rows * facts.num_columns)
             return pd.read_parquet(file)
-        text = _text(file)
-        if not text.strip():
-            raise InputError(f"{path} is empty; it needs a header and rows.")
         if ".arff" in extensions:
-            return _read_arff(text)
-        return _read_delimited(text, text_columns)
+            records.check_unpacked(source, file, 1)
+            return _read_arff(source, "".join(records.lines(source, file)))
+        sheet = _sheet(source, file, extensions, needs or Needs())
+        if not extensions & _WORKBOOKS:
+            records.check_unpacked(source, file, sheet.width)
+        return _without_sums(source, pd.concat(sheet.frames(None), ignore_index=True))
+
+
+def read_parts(path: PathLike, needs: Needs, size: int) -> Iterator[pd.DataFrame]:
+    """Frames of up to `size` rows. CSV and Parquet are never in memory all at once."""
+    with _opening(path) as (source, file, extensions):
+        if extensions & _PARQUET and (opened := _parquet(source, file)).metadata.num_rows > size:
+            names = [n for n in opened.schema_arrow.names if not n.startswith("__index_level_")]
+            for batch in opened.iter_batches(size, columns=names):
+                yield arrow_backed(pa.Table.from_batches([batch]))
+        elif extensions & {*_PARQUET, ".arff"}:
+            frame = read_file(source, needs)
+            yield from (frame.iloc[at : at + size] for at in range(0, max(len(frame), 1), size))
+        else:
+            for number, frame in enumerate(_sheet(source, file, extensions, needs).frames(size)):
+                yield frame if number or len(frame) == size else _without_sums(source, frame)
+
+
+def arrow_backed(table: pa.Table) -> pd.DataFrame:
+    """Every column keeps its type and its cells, whichever of them are missing."""
+    return table.to_pandas(
+        types_mapper=lambda kind: None if pa.types.is_dictionary(kind) else pd.ArrowDtype(kind),
+        ignore_metadata=True,
+    )
+
+
+@contextmanager
+def _opening(path: PathLike) -> Iterator[tuple[TableFile, Path, set[str]]]:
+    source, file = path if isinstance(path, TableFile) else TableFile(path), existing_file(path)
+    extensions = {suffix.lower() for suffix in file.suffixes[-2:]}
+    if file.suffix.lower() in (".json", ".ifonly"):
+        raise InputError(
+            f"{source} is not a kind of table that is read; use CSV, Excel, ARFF or Parquet."
+        )
+    try:
+        yield source, file, extensions
     except InputError:
         raise
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'.") from error
-    except _DAMAGE as error:
-        cause = " ".join(str(error).split()).rstrip(".")
+    except UnicodeError as error:
         raise InputError(
-            f"{path} cannot be read as a table ({cause}); "
-            "check that it is whole, starts with its header, and has no row longer than that."
+            f"{source} is not {source.encoding or 'UTF-8'} text; name its encoding with --encoding "
+            "(in Python, ifonly.TableFile), such as cp1252 or utf-16, or save it as 'CSV UTF-8'."
+        ) from error
+    except _DAMAGE as error:
+        cause = " ".join(str(error).split()).rstrip(".")[:200]
+        raise InputError(
+            f"{source} cannot be read as a table ({cause}); check that it is whole, and that its "
+            "extension is right."
         ) from error
 
 
-def _text(file: Path) -> str:
-    with get_handle(file, "r", encoding="utf-8-sig", compression="infer") as opened:
-        return StringIO(opened.handle.read(), newline=None).read()
+def _sheet(source: TableFile, file: Path, extensions: set[str], needs: Needs) -> Sheet:
+    split = records.from_workbook if extensions & _WORKBOOKS else records.from_text
+    return Sheet(source, split(source, file, needs), needs)
 
 
-def _read_arff(text: str) -> pd.DataFrame:
-    content = arff.loads(text)
+def _parquet(source: TableFile, file: Path) -> "pa.parquet.ParquetFile":
+    from pyarrow.parquet import ParquetFile
+
+    opened = ParquetFile(file, buffer_size=1 << 20)
+    limits.check_columns(source, opened.metadata.num_columns)
+    return opened
+
+
+def _without_sums(source: TableFile, frame: pd.DataFrame) -> pd.DataFrame:
+    """A last row of totals may have no label, or one in any language."""
+    numbers = frame.select_dtypes("number").to_numpy(float, na_value=np.nan)
+    if (
+        len(frame) <= _FEWEST_SUMMED
+        or not np.isfinite(np.nan_to_num(numbers, posinf=np.inf, neginf=np.inf)).all()
+    ):
+        return frame
+    last, rest = numbers[-1], numbers[:-1]
+    telling = ~np.isnan(last) & ((np.nan_to_num(rest) != 0).sum(axis=0) >= _FEWEST_SUMMED)
+    summed = telling & np.isclose(last, np.nansum(rest, axis=0), rtol=1e-4, atol=0)
+    if (
+        2 * (summed & (np.abs(last) > np.abs(np.nan_to_num(rest)).max(axis=0))).sum()
+        <= telling.sum()
+    ):
+        return frame
+    _logger.warning(f"The last row of {source} is skipped, as it holds the sums of the others.")
+    return frame.iloc[:-1]
+
+
+def _read_arff(source: TableFile, text: str) -> pd.DataFrame:
+    content = arff.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    limits.check_columns(source, len(content["attributes"]))
     frame = pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
     for name, kind in content["attributes"]:
         if isinstance(kind, list):
-            declared = pd.Categorical(frame[name], categories=kind)
-            levels = _typed(pd.Series(kind, dtype="string"))
+            declared, written = (
+                pd.Categorical(frame[name], categories=kind),
+                pa.array(kind, "string"),
+            )
+            levels = pd.Series(
+                spelling.typed(written, spelling.typing_of(spelling.tally(written), None))
+            )
             keep_text = levels.hasnans or not levels.is_unique
             frame[name] = declared if keep_text else declared.rename_categories(levels.tolist())
         elif kind != "STRING":
@@ -81,49 +159,3 @@ def _read_arff(text: str) -> pd.DataFrame:
             whole = (numbers % 1 == 0).all() and numbers.abs().max() < 2**53
             frame[name] = numbers.astype("int64") if whole else numbers
     return frame
-
-
-def _read_delimited(text: str, text_columns: Collection[str] | None) -> pd.DataFrame:
-    text = text.lstrip("\n")
-    header = text.partition("\n")[0]
-    separator = max(",;\t|", key=lambda mark: len(next(csv.reader([header], delimiter=mark))))
-    cells = pd.read_csv(
-        StringIO(text),
-        sep=separator,
-        header=None,
-        dtype="string",
-        keep_default_na=False,
-        skipinitialspace=True,
-    )
-    cells = cells.fillna("").apply(lambda column: column.str.strip())
-    filled = cells != ""
-    cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
-    if cells.empty:
-        return pd.DataFrame()
-    names = [name or f"unnamed {position + 1}" for position, name in cells.iloc[0].items()]
-    body = cells.iloc[1:].reset_index(drop=True)
-    as_text, columns = set(map(loosely, text_columns or ())), []
-    for name, (_, written) in zip(names, body.items(), strict=True):
-        typed = written if loosely(name) in as_text else _typed(written)
-        verbatim = text_columns is not None and typed.dtype == written.dtype
-        columns.append(written.mask(written == "") if verbatim else typed)
-    return pd.concat(columns, axis=1, keys=names)
-
-
-def _typed(text: pd.Series) -> pd.Series:
-    """A column of text in the narrowest type that loses nothing: 007 stays text."""
-    lowered = text.str.lower()
-    text = text.mask(lowered.isin(MISSING_SPELLINGS))
-    present = text.dropna()
-    if present.str.fullmatch(ZERO_PADDED).any():
-        return text
-    if len(present) and lowered[present.index].isin(["true", "false"]).all():
-        return (text.str.lower() == "true").astype("boolean" if text.hasnans else bool)
-    if not present.str.fullmatch(NUMBER).all():
-        return text
-    if len(present) and present.str.fullmatch(_WHOLE).all():
-        if present.str.len().max() > 18:
-            return text
-        whole = present.str.removeprefix("+").astype("int64")
-        return whole.astype("Int64").reindex(text.index) if text.hasnans else whole
-    return present.astype(object).astype(float).reindex(text.index)

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ifonly.errors import InputError
+from ifonly.tables.files import arrow_backed
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,7 @@ def from_foreign(data: Any) -> tuple[pd.DataFrame, Foreign]:
             "A table is a path, a pandas, Polars or Arrow frame, a NumPy array or a dict, "
             f"not a {type(data).__name__}."
         )
-    # Arrow-backed columns make the way there and back exact.
-    converted = frame.to_arrow().to_pandas(
-        types_mapper=lambda kind: None if pa.types.is_dictionary(kind) else pd.ArrowDtype(kind),
-        ignore_metadata=True,
-    )
+    converted = arrow_backed(frame.to_arrow())
     for name, kind in frame.schema.items():
         if isinstance(kind, nw.Enum):
             converted[name] = converted[name].cat.set_categories(kind.categories, ordered=True)

@@ -1,7 +1,7 @@
 """Any table as a pandas frame, and back in the kind that it came in."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,8 @@ from ifonly.tables.cells import LabelIndex, label_index
 from ifonly.tables.files import read_file
 from ifonly.tables.foreign import Foreign, from_foreign
 from ifonly.tables.images import pixel_frame
+from ifonly.tables.limits import check_columns
+from ifonly.tables.source import Needs
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,13 @@ class Table:
 
     @property
     def header_advice(self) -> str:
-        """Where the first row looks like a title, the end of a sentence that says so."""
-        if sum(name.startswith("unnamed ") for name in self.names) <= len(self.names) / 2:
+        """For a file without a header, the end of a sentence that says so."""
+        if self.origin != "file" or self.names != [str(at) for at in range(len(self.names))]:
             return ""
-        return "its first row is mostly empty, so delete any rows above the header."
+        last = len(self.names) - 1
+        return (
+            f"it has no header, so add one, or name the column by its position, from 0 to {last}."
+        )
 
     def column(self, name: object) -> pd.Series:
         return self._columns[self.position(name)]
@@ -83,14 +88,14 @@ def as_table(
     data: Any,
     *,
     names: Sequence[str] = (),
-    text_columns: Collection[str] | None = None,
+    needs: Needs | None = None,
     image_shape: tuple[int, ...] | None = None,
 ) -> Table:
-    """`names` label an array's columns; `text_columns` stay text when a file is read."""
+    """`names` label an array's columns; `needs` guide the reading of a file."""
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        table = Table(read_file(data, text_columns), os.fspath(data), origin="file")
+        table = Table(read_file(data, needs), os.fspath(data), origin="file")
     elif isinstance(data, pd.DataFrame):
         table = Table(data)
     elif isinstance(data, pd.Series):
@@ -109,11 +114,16 @@ def as_table(
     else:
         frame, foreign = from_foreign(data)
         table = Table(frame, foreign=foreign)
+    return with_distinct_names(table)
+
+
+def with_distinct_names(table: Table) -> Table:
+    check_columns(table.source, len(table.names))
     repeated = pd.Index(table.names).duplicated()
     if repeated.any():
         raise InputError(
             f"The header of {table.source} names {table.names[repeated.argmax()]!r} twice; "
-            "the first row must give each column a name of its own."
+            "give each column a name of its own."
         )
     return table
 

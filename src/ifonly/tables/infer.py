@@ -31,7 +31,12 @@ LARGEST_NUMBER = 1e150
 # Up to this many distinct values, text that looks like numbers is a set of codes.
 _FEW = 12
 _FORMATTED_NUMBER = re.compile(r"[-+(]?[$€£]? ?[-+]?\d[\d,.' \xa0\u202f]*[ \xa0]?[%$€£)]?")
-_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T].*)?")
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"(\w+day,? )?(\d{{1,4}}[-/.] ?\d{{1,2}}[-/.] ?\d{{1,4}}"
+    rf"|\d{{1,2}}[-/. ]+{_MONTH}[-/, ]+\d{{2,4}}"
+    rf"|{_MONTH} \d{{1,2}}(st|nd|rd|th)?,? \d{{4}})([ T,].*)?"
+)
 _IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
 
 
@@ -112,7 +117,8 @@ def finite_numbers(table: Table, name: str) -> np.ndarray:
         row = int(unreadable.argmax())
         raise InputError(
             f"In {table.place(row)}, the number column {name!r} holds "
-            f"{plain(cells.iloc[row])!r}; write a finite number such as 1234.5, or leave it empty."
+            f"{plain(cells.iloc[row])!r}; write a finite number such as 1234.5, or leave it empty. "
+            "If that stands for a missing cell, name it with --missing."
         )
     return values
 
@@ -130,13 +136,30 @@ def _infer(table: Table, name: str, categorical: bool) -> Column | str:
     if not categorical:
         if looks_numeric(cells, labels):
             return _informative_numbers(name, finite_numbers(table, name))
+        if np.mean([bool(_DATE.fullmatch(spell(label))) for label in labels]) > 0.9:
+            return "a date"
         if len(labels) == cells.count() > 2:
             return "an identifier"
-        if all(_DATE.fullmatch(spell(label)) for label in labels):
-            return "a date"
-        if len(labels) > max(50, cells.count() / 2):
+        if _is_free_text(cells, labels):
             return "free text"
     return _category_column(table, name, labels)
+
+
+def _is_free_text(cells: pd.Series, labels: list[Label]) -> bool:
+    """Values that hardly repeat, or many phrases of which most are written only once."""
+    counts = np.unique(read_labels(cells.dropna(), labels)[0], return_counts=True)[1]
+    phrases = np.mean([" " in spell(label) for label in labels]) > 0.5
+    rare = len(labels) > cells.count() / 2 or (phrases and np.median(counts) == 1)
+    return len(labels) > 50 and bool(rare)
+
+
+def stray_labels(column: Column) -> list[Label]:
+    """The few words that made categories of what would have been numbers."""
+    if not isinstance(column, CategoryColumn) or not isinstance(column.levels[0], str):
+        return []
+    words = read_numbers(pd.Series(column.levels))[1]
+    rare = np.dot(words, column.shares) < 0.05
+    return [level for level, word in zip(column.levels, words, strict=True) if word and rare]
 
 
 def _holds_labels(cells: pd.Series) -> bool:

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from ifonly.errors import InputError, suggestion
+from ifonly.tables.cells import Label, loosely
 from ifonly.tables.columns import CategoryColumn, Column, NumberColumn
-from ifonly.tables.frames import Table, as_table
+from ifonly.tables.frames import Table
+from ifonly.tables.source import Needs
 
 # Far enough for any real value, and near enough that no network overflows float32.
 _FARTHEST = 1e12
@@ -58,22 +60,31 @@ class Schema:
                 spans[start] = column.span / column.scale
         return spans
 
-    def open(self, data: Any) -> Table:
-        """A table of cases, checked to have every column that the model reads."""
-        text = [
-            column.name
-            for column in self.columns
-            if isinstance(column, CategoryColumn) and isinstance(column.levels[0], str)
-        ]
-        table = as_table(
-            data, names=self.input_names, text_columns=text, image_shape=self.image_shape
+    def needs(self, outcomes: tuple[Label, ...]) -> Needs:
+        """What a file of cases is read by."""
+        categories = [column for column in self.columns if isinstance(column, CategoryColumn)]
+        names = frozenset(loosely(column.name) for column in self.columns)
+        text = frozenset(loosely(c.name) for c in categories if isinstance(c.levels[0], str))
+        return Needs(
+            names,
+            inputs=self.input_names,
+            outcomes=outcomes,
+            numbers=names - text,
+            whole=frozenset(
+                loosely(c.name) for c in self.columns if getattr(c, "decimals", 1) == 0
+            ),
+            text=text,
+            categories=frozenset(loosely(level) for c in categories for level in c.levels),
         )
+
+    def check(self, table: Table) -> Table:
+        """That it has every column that the model reads."""
         for column in self.columns:
             if table.find(column.name) is None:
                 spare = [name for name in table.names if name not in self.input_names]
                 advice = suggestion(column.name, spare)
                 if not advice.startswith("did you mean"):
-                    advice = table.header_advice or "add it, empty if its values are unknown."
+                    advice = "add it, empty if its values are unknown."
                 raise InputError(
                     f"The model needs the column {column.name!r}, which is not in the header of "
                     f"{table.source}; {advice}"
@@ -104,7 +115,11 @@ class Schema:
 
         Both are centred, so that a missing cell, all zeros, is the average one.
         """
-        inputs, starts, numeric = np.empty((len(codes), self.width), np.float32), self.offsets[:-1], self.numeric
+        inputs, starts, numeric = (
+            np.empty((len(codes), self.width), np.float32),
+            self.offsets[:-1],
+            self.numeric,
+        )
         inputs[:] = self._blank
         missing = np.isnan(codes)
         standard = (codes[:, numeric] - self._centres) / self.scales[numeric]

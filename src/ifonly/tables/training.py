@@ -4,11 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ifonly.errors import InputError
+from ifonly.errors import InputError, listing
+from ifonly.tables.cells import loosely
 from ifonly.tables.columns import Column, NumberColumn
-from ifonly.tables.frames import Table
-from ifonly.tables.infer import infer_schema
+from ifonly.tables.frames import Table, as_table
+from ifonly.tables.infer import infer_schema, stray_labels
 from ifonly.tables.schema import Schema
+from ifonly.tables.source import Needs
 from ifonly.tables.target import Target, read_target, target_cells
 
 FEWEST_ROWS = 10
@@ -23,8 +25,18 @@ class TrainingData(NamedTuple):
     notices: list[str]
 
 
+def open_training_table(data: Any, target: Any, *as_written: tuple[str, ...]) -> Table:
+    """The target's name tells which row of a file is its header."""
+    names = target if isinstance(target, list | tuple) and len(target) < FEWEST_ROWS else [target]
+    needs = Needs(
+        frozenset(loosely(name) for name in names if isinstance(name, str | int)),
+        frozenset(loosely(name) for group in as_written for name in group),
+    )
+    return as_table(data, needs=needs)
+
+
 def read_training_data(
-    table: Table,
+    data: Any,
     target: Any,
     task: str | None,
     ignore: tuple[str, ...],
@@ -32,6 +44,7 @@ def read_training_data(
     *,
     keep_all: bool = False,
 ) -> TrainingData:
+    table = open_training_table(data, target, ignore, categorical)
     if len(table) < FEWEST_ROWS:
         raise InputError(
             f"Fitting needs at least {FEWEST_ROWS} rows, and {table.source} has {len(table)}."
@@ -59,6 +72,13 @@ def read_training_data(
         for name, why in schema.left_out.items()
         if name not in ignore
     ]
+    for column in schema.columns:
+        if column.name not in categorical and (strays := stray_labels(column)):
+            notices.append(
+                f"The column {column.name!r} is read as categories, since it holds "
+                f"{listing(strays)} "
+                "among its numbers; if that stands for a missing cell, name it with --missing."
+            )
     if len(known) < len(table):
         notices.append(f"Rows without a target are left out: {len(table) - len(known):,}.")
     return TrainingData(

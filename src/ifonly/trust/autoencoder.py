@@ -21,7 +21,7 @@ _BATCH = 64
 _ADAM = optax.adam(1e-3)
 
 
-def autoencoder(rows: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+def fit_autoencoder(rows: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """`rows` are in random order, and lie between 0 and 1."""
     random, rows = np.random.default_rng(0), rows[:_MOST_ROWS].astype(np.float32)
     validation, training = np.split(rows, [ceil(len(rows) / 10)])

@@ -8,8 +8,6 @@ from functools import partial
 
 import numpy as np
 
-from ifonly.trust.autoencoder import autoencoder
-
 Scorer = Callable[[np.ndarray], np.ndarray]
 
 NEIGHBOURS = 20
@@ -34,6 +32,12 @@ def one_class_svm(rows: np.ndarray) -> Scorer:
 
     model = OneClassSVM(nu=_SVM_OUTLIER_SHARE, gamma="scale").fit(rows)
     return partial(_negated, model.decision_function)
+
+
+def autoencoder(rows: np.ndarray) -> Scorer:
+    from ifonly.trust.autoencoder import fit_autoencoder
+
+    return fit_autoencoder(rows)
 
 
 # Scorers are not lambdas, so that an explainer can still be pickled after an audit.

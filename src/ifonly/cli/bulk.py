@@ -1,0 +1,51 @@
+"""`ifonly explain` for many files of cases, into a folder."""
+
+from collections import Counter
+from contextlib import nullcontext
+from glob import glob
+from os.path import exists, expanduser, isdir
+from pathlib import Path
+from typing import Any
+
+from ifonly.cli import options
+from ifonly.cli.imports import imported, load_aloud, needing_extra
+from ifonly.errors import InputError
+
+
+def names_a_folder(output: str | None) -> bool:
+    return bool(output) and (str(output).endswith(("/", "\\")) or isdir(expanduser(str(output))))
+
+
+def matching(patterns: list[str]) -> list[str]:
+    found: list[str] = []
+    for pattern in map(expanduser, patterns):
+        matches = [pattern] if exists(pattern) else sorted(glob(pattern, recursive=True))
+        if not matches:
+            raise InputError(f"There is no file {pattern}; check the path.")
+        found += matches
+    return found
+
+
+def explain_into_folder(
+    model_file: str,
+    tables: list[str],
+    output: str,
+    cluster: str | None,
+    own: dict[str, str | None],
+    reading: options.Reading,
+    request: dict[str, Any],
+) -> Counter[str]:
+    from ifonly.bulk.folder import Folder, in_this_process
+
+    if cluster:
+        with needing_extra("--cluster", "cluster"):
+            from ifonly.bulk.cluster import on_cluster
+    explainer = load_aloud(model_file, own["model"], own["network"])
+    folder = Folder(Path(output), explainer, list(map(reading.file, tables)), request)
+    objects = {key: imported(f"--{key}", name) for key, name in own.items()}
+    with (
+        on_cluster(cluster, model_file, objects, request)
+        if cluster
+        else nullcontext(in_this_process(explainer, request))
+    ) as runner:
+        return folder.fill(runner)

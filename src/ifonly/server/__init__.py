@@ -1,0 +1,1 @@
+"""The service and its what-if page."""

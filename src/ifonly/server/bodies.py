@@ -1,0 +1,57 @@
+"""The requests' bodies. No field is ever taken as a path or a module."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ifonly.errors import InputError, suggestion
+from ifonly.server import limits
+
+_Share = Annotated[float, Field(gt=0, lt=1)]
+_Rows = Annotated[list[dict[str, Any]], Field(min_length=1)]
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    threshold: dict[str, _Share] | None = Field(None, description='As in {"approved": 0.7}.')
+
+
+class Predict(_Body):
+    cases: _Rows
+
+
+class _Judged(_Body):
+    desired: Any = None
+    confidence: _Share | Literal["auto"] | None = Field(
+        "auto", description="The share of the draws that must agree; auto is 0.9."
+    )
+    plausible: bool | Annotated[float, Field(ge=0, lt=1)] = True
+    rules: dict[str, Any] | None = Field(None, description="In the shape of a rules file.")
+
+
+class Explain(_Judged):
+    cases: _Rows
+    count: int = Field(1, ge=1, le=limits.ANSWERS_PER_CASE)
+    norm: Literal["l1", "l2"] = "l1"
+    time_limit: float = Field(limits.SEARCH_SECONDS, ge=0, le=limits.SEARCH_SECONDS)
+    seed: int = Field(0, ge=0, lt=2**32)
+
+
+class Audit(_Judged):
+    counterfactuals: _Rows
+    originals: _Rows | None = Field(None, description="One for each, or one for all.")
+
+
+def parse(kind: type[BaseModel], body: bytes) -> dict[str, Any]:
+    try:
+        return dict(kind.model_validate_json(body))
+    except ValidationError as error:
+        problems = error.errors(include_input=False)
+        key = str(next(iter(problems[0]["loc"]), "The body"))[:60]
+        if problems[0]["type"] == "extra_forbidden":
+            raise InputError(
+                f"There is no field {key!r}; {suggestion(key, kind.model_fields)}"
+            ) from None
+        faults = dict.fromkeys(p["msg"] for p in problems if p["loc"][:1] == problems[0]["loc"][:1])
+        raise InputError(f"{key}: {', or '.join(faults)}. See /openapi.json.") from None

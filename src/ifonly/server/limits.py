@@ -1,0 +1,18 @@
+"""What one request may ask of the service."""
+
+BODY_BYTES = 2_000_000
+ROWS = 1_000
+ANSWERS_PER_CASE = 10
+RULES_BYTES = 20_000
+SEARCH_SECONDS = 30
+QUEUE = 16  # requests that wait, besides one at work on each core
+SECONDS_TO_SEND = 30
+
+STATED = {
+    "body_bytes": BODY_BYTES,
+    "rows": ROWS,
+    "answers_per_case": ANSWERS_PER_CASE,
+    "rules_bytes": RULES_BYTES,
+    "search_seconds": SEARCH_SECONDS,
+    "queue": QUEUE,
+}
