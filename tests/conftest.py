@@ -1,10 +1,13 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from tables_for_tests import loans
+from typer.testing import CliRunner
 
 import ifonly
+from ifonly.cli.commands import app
 
 QUICK = {"hidden": (16,), "draws": 64}
 
@@ -18,6 +21,11 @@ def refusal(call, *arguments, **options):
     return str(caught.value)
 
 
+def lacking(what):
+    """A test skips without it, except in CI."""
+    (pytest.fail if os.environ.get("IFONLY_REQUIRE_DATA") else pytest.skip)(f"needs {what}")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
@@ -27,12 +35,10 @@ def _own_cache(tmp_path_factory):
 
 @pytest.fixture
 def shared_data(monkeypatch):
-    """The folder of real data sets. Without it tests skip, except in CI."""
+    """The folder of real data sets."""
     folder = Path(os.environ.get("IFONLY_DATA") or Path(__file__).parents[2] / "shared" / "data")
     if not folder.is_dir():
-        if os.environ.get("IFONLY_REQUIRE_DATA"):
-            pytest.fail(f"{folder} is missing")
-        pytest.skip("needs the real data sets; set IFONLY_DATA")
+        lacking("the real data sets; set IFONLY_DATA")
     monkeypatch.setenv("IFONLY_DATA", str(folder))
     return folder
 
@@ -50,3 +56,39 @@ def lender(loan_table):
 @pytest.fixture(scope="session")
 def refused(lender, loan_table):
     return loan_table[lender.predict(loan_table)["prediction"] == "refused"].head(30)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, lender, loan_table):
+    """Runs a command in a folder with loans.csv and loans.ifonly."""
+    monkeypatch.chdir(tmp_path)
+    loan_table.to_csv("loans.csv", index=False)
+    lender.save("loans.ifonly")
+
+    def run(line, status=0):
+        result = CliRunner().invoke(app, line, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or lacking("Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser):
+    """It fails on any error in a script, and keeps the addresses asked for in `requested`."""
+    page, errors = browser.new_page(), []
+    page.requested = []
+    page.on("request", lambda request: page.requested.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    yield page
+    page.close()
+    assert not errors

@@ -12,6 +12,7 @@ from ifonly.tables.infer import infer_schema
 from ifonly.tables.target import ClassTarget
 
 EDUCATION = ["school", "bachelor", "master", "doctor"]
+AWKWARD = ["<script>window.ran = 1</script>", "=1+1", "[red]", "$x$", "$\\nosuch{$"]
 
 
 def loans(rows=400, seed=0):
@@ -85,3 +86,12 @@ def uniform(rows=300, decimals=4, seed=0, **ranges):
 
 def span(column):
     return np.ptp(np.nanpercentile(column.astype(float), [1, 99]))
+
+
+def awkward_table():
+    """Every name, category and label is one that some program would run or format."""
+    script, formula, markup, mathematics, broken = AWKWARD
+    table = uniform(decimals=2, **{script: (0, 1), broken: (0, 1)})
+    table[formula] = np.resize(AWKWARD, len(table))
+    good = table[script] + table[broken] + (table[formula] == script) > 1.3
+    return table.assign(**{mathematics: np.where(good, markup, formula)})

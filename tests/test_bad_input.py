@@ -139,24 +139,3 @@ def test_cases_that_lack_a_column(lender, refused):
 def test_fit(loan_table, spoil, options, words):
     table = spoil(loan_table.sort_values("decision", ascending=False))
     assert words in refusal(ifonly.fit, table, **{"target": "decision", **options})
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "words"),
-    [
-        ("t.csv", b"", "is empty"),
-        ("t.csv", b"a,y\n", "has 0"),
-        ("t.csv", "a,y\né,1\n".encode("latin-1"), "not UTF-8"),
-        ("t.csv", b"a,y\n1,2\n1,2,3\n", "line 3"),
-        ("t.csv", b"Report,,\na,b,y\n" + b"1,2,3\n" * 10, "rows above the header"),
-        ("t.csv", b"Report\na,b,y\n" + b"1,2,3\n" * 10, "starts with its header"),
-        ("t.csv.gz", b"a,y\n", "cannot be read"),
-        ("t.parquet", b"PAR1", "cannot be read"),
-        ("t.arff", b"@relation r\n@attribute a real\n@data\nx,y\n", "cannot be read"),
-    ],
-)
-def test_files(tmp_path, name, content, words):
-    (tmp_path / name).write_bytes(content)
-    message = refusal(ifonly.fit, tmp_path / name, "y")
-    assert name in message
-    assert words in message

@@ -6,28 +6,12 @@ import select
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
-
-from ifonly.cli.commands import app
 
 QUICK = "--hidden 16 --draws 64"
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, lender, loan_table):
-    monkeypatch.chdir(tmp_path)
-    loan_table.to_csv("loans.csv", index=False)
-    lender.save("loans.ifonly")
-
-    def run(line, status=0):
-        result = CliRunner().invoke(app, line, catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result
-
-    return run
 
 
 def test_fit_predict_explain(run, tmp_path):
@@ -76,19 +60,28 @@ def test_regression_in_one_go(run):
         ("explain loans.ifonly loans.csv -o loans.csv", "also an input"),
         ("fit loans.csv --target decision -o nowhere/m.ifonly", "create the folder"),
         ("fit loans.csv --target decision --hidden wide -o m", "--hidden"),
+        ("explain loans.ifonly loans.csv --encoding klingon", "no encoding 'klingon'"),
+        ("explain loans.ifonly loans.csv --cluster local", "-o FOLDER/"),
+        ("explain loans.ifonly 'none/*.csv' -o out/", "no file none/*.csv"),
+        ("predict loans.ifonly loans.csv -o out.html", "'.csv'"),
         ("demo diabetis", "did you mean 'diabetes'"),
     ],
 )
 def test_bad_input_gets_one_line_before_any_fitting(run, monkeypatch, line, words):
-    monkeypatch.setattr("ifonly.explainer.train", lambda *_, **__: pytest.fail("it fitted"))
+    monkeypatch.setattr(
+        "ifonly.inference.training.train", lambda *_, **__: pytest.fail("it fitted")
+    )
     result = run(line, status=2)
     assert result.stdout == ""
     assert words in result.stderr.splitlines()[-1]
 
 
 def test_the_demo(run):
-    lines = run("demo").stdout.splitlines()
-    assert lines[-1] == "5 cases: 5 answered."
+    result = run("demo")
+    lines = result.stdout.splitlines()
+    assert lines[-1] == "40 cases: 40 answered."
+    report = Path(result.stderr.split("Saved a report: ")[1].splitlines()[0])
+    assert report.read_text("utf-8").count("<article>") == 40
     changed = {line.split()[0] for line in lines if "→" in line}
     assert changed
     assert not changed & {"age", "sex"}

@@ -1,6 +1,7 @@
 """Statuses and their reasons, many classes, thresholds and regression."""
 
 import itertools
+import json
 
 import numpy as np
 import pandas as pd
@@ -168,3 +169,19 @@ def test_several_outputs_hold_at_once(factory):
     assert (((waste <= 0.04) & (taste >= 30) & (taste <= 50)).mean(axis=1) >= 0.9).all()
     assert {"prediction_waste", "prediction_taste"} <= set(result.summary)
     assert "taste ≥ 30 and waste ≤ 0.04 and taste ≤ 50" in str(result)
+
+
+@pytest.mark.parametrize("labels", [("car", "bike", "truck"), (1, 2, 3), (0.0, 1.0, 2.0)])
+def test_categories_survive_json_and_the_model_file(labels, tmp_path):
+    table, saved = TABLE.assign(kind=np.resize(labels, len(TABLE))), tmp_path / "out.json"
+    options = {"network": lambda bias, rows: 9 * rows[:, 3] + bias}
+    ifonly.from_draws(
+        table,
+        table["kind"] == sorted(labels)[1],
+        parameters=np.full(64, -4.0),
+        categorical=["kind"],
+        **options,
+    ).save(tmp_path / "model")
+    ifonly.load(tmp_path / "model", **options).explain(CASE | {"kind": labels[2]}).save(saved)
+    new = json.loads(saved.read_text("utf-8"))[0]["kind"]
+    assert (new, type(new)) == (sorted(labels)[1], type(labels[0]))

@@ -4,6 +4,8 @@ import csv
 import json
 import os
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -63,7 +65,7 @@ def test_a_failed_save_leaves_only_the_old_file(lender, model_file, monkeypatch,
     assert [file.read_bytes() for file in model_file.parent.iterdir()] == [b"old"]
 
 
-@pytest.mark.parametrize("extension", ["csv", "tsv", "parquet", "json"])
+@pytest.mark.parametrize("extension", ["csv", "tsv", "xlsx", "parquet", "json"])
 def test_saved_answers_still_hold(lender, loan_table, tmp_path, extension):
     result, path = lender.explain(loan_table.head(40), "approved"), tmp_path / f"out.{extension}"
     result.save(path)
@@ -98,3 +100,36 @@ def test_results_and_explainers_can_go_to_another_process(lender, refused):
         assert pickle.loads(pickle.dumps(each)).to_frame().equals(each.to_frame())
     assert b"Stack" not in pickle.dumps(result)
     assert pickle.loads(pickle.dumps(lender)).audit(result).summary.equals(audit.summary)
+
+
+def test_a_kill_during_a_save_leaves_the_old_file(model_file):
+    old = model_file.read_bytes()
+    script = (
+        "import os, sys, ifonly\n"
+        "os.fsync = lambda _: os._exit(9)\n"
+        "ifonly.load(sys.argv[1]).save(sys.argv[1], rows=False)"
+    )
+    assert subprocess.run([sys.executable, "-c", script, model_file]).returncode == 9
+    assert model_file.read_bytes() == old
+
+
+@pytest.mark.parametrize("extension", ["ifonly", "csv", "parquet", "json", "xlsx", "html"])
+def test_a_write_that_runs_out_of_room_leaves_the_old_file(lender, refused, tmp_path, extension):
+    resource, file = pytest.importorskip("resource"), tmp_path / f"old.{extension}"
+    saved = lender if extension == "ifonly" else lender.explain(refused)
+    saved.save(file)
+    old, limits = file.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1_000, limits[1]))
+    try:
+        with pytest.raises(ifonly.IfonlyError, match=f"Cannot write .*old.{extension}"):
+            saved.save(file)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [old]
+
+
+def test_a_model_file_over_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge").open("wb") as file:
+        file.truncate(storage.LARGEST_FILE + 1)
+    with pytest.raises(ifonly.IfonlyError, match="over the limit of 2,500,000,000 bytes"):
+        ifonly.load(tmp_path / "huge")

@@ -8,6 +8,8 @@ import pytest
 from scipy.special import logit
 from tables_for_tests import EDUCATION, linear_explainer, span, uniform
 
+import ifonly
+from ifonly.models.packed import packed_stack
 from ifonly.search import default
 
 TABLE = uniform(a=(0, 1), b=(0, 10), c=(-5, 5))
@@ -176,3 +178,50 @@ def test_an_answer_does_not_depend_on_the_other_cases(lender, loan_table):
         alone = lender.explain(loan_table.iloc[[row]], rules=rules).summary
         assert alone["changes"][0] == together["changes"][row]
     np.testing.assert_array_equal(np.random.get_state()[1], state)
+
+
+def test_bounds_on_one_column_leave_the_other_its_training_range():
+    rules = {"vary": ["a", "b"], "columns": {"a": {"max": 0.6}}}
+    near, far = (linear_explainer(TABLE, WEIGHTS, bias) for bias in (-4.7, -4.9))
+    found = answer(near, CASE, rules=rules)
+    assert (found["a"], found["b"]) == (0.6, pytest.approx(9.6, abs=0.03))
+    assert far.explain(CASE, "yes", rules=rules).summary["status"].item() == "none"
+
+
+def test_an_order_that_may_only_rise_and_one_column_hold_together():
+    table = uniform(x=(0, 1)).assign(level=["low", "mid", "high"] * 100)
+    explainer = linear_explainer(table, {"x": 2, "level": {"low": 9, "high": 1}}, -1.5)
+    level = {"order": ["low", "mid", "high"], "cost": 0.1}
+    case = {"x": 0.1, "level": "mid"}
+    assert answer(explainer, case, rules={"columns": {"level": level}})["level"] == "low"
+    rules = {"max_columns": 1, "columns": {"level": level | {"direction": "up"}}}
+    assert answer(explainer, case, rules=rules) == case | {"x": pytest.approx(0.75, abs=0.003)}
+
+
+def test_a_row_where_the_model_is_flat_does_not_hold_up_the_others():
+    table = uniform(x=(0, 1), z=(0, 1))
+    explainer = ifonly.from_draws(
+        table,
+        (table["x"] * (table["z"] > 0.5) > 0.5).to_numpy(),
+        network=lambda bias, rows: 10 * rows[:, 0] * (rows[:, 1] > 0.5) + bias,
+        parameters=np.full(64, -5.0),
+    )
+    cases = pd.DataFrame({"x": 0.2, "z": [0.8, 0.2, 0.9]})
+    summary = explainer.explain(cases, True, rules={"fixed": ["z"]}).summary
+    assert summary["status"].tolist() == ["found", "none", "found"]
+
+
+def test_every_size_of_tile_gives_the_same_bits():
+    random = np.random.default_rng(0)
+    layers = [
+        tuple(random.normal(0, 0.2, (48, *size)).astype("float32") for size in (shape, shape[1:]))
+        for shape in ((9, 150), (150, 150), (150, 2))
+    ]
+    stack, inputs = packed_stack(layers, 12), random.normal(size=(330, 9))
+    together = stack.outputs(inputs)
+    for count in (1, 20, 100):
+        np.testing.assert_array_equal(stack.outputs(inputs[:count]), together[:, :count])
+    for weights, biases in layers:
+        outputs = inputs @ weights + biases[:, None]
+        inputs = outputs.clip(0)
+    np.testing.assert_allclose(together, outputs, atol=1e-3)

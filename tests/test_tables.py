@@ -1,6 +1,5 @@
 """How columns are read, and that frames come back as they went in."""
 
-import gzip
 from decimal import Decimal
 
 import numpy as np
@@ -13,7 +12,6 @@ from scipy.special import expit
 from tables_for_tests import EDUCATION, linear_explainer, uniform
 
 import ifonly
-from ifonly.tables.files import read_file
 from ifonly.tables.frames import as_table
 from ifonly.tables.training import describe_columns, read_training_data
 
@@ -69,45 +67,6 @@ def test_a_stray_token_does_not_make_categories(stray):
     cells = [*map(str, np.arange(99) / 4), stray]
     with pytest.raises(ValueError, match=f"row 99 .* 'x' holds '{stray}'"):
         described(pd.DataFrame({"x": cells, "y": [0, 1] * 50}))
-
-
-CLEAN = "code,amount,ok,kind\n007,1.5,true,a b\n012,,false,c\n"
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        CLEAN,
-        CLEAN.replace(",", ";"),
-        CLEAN.replace(",", "\t"),
-        CLEAN.replace(",", ", "),
-        CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace("\n", "\r"),
-        CLEAN.replace("\n", ",\n,,,,\n"),
-        CLEAN.replace(",,", ",N/A,").replace("true", "TRUE"),
-        "\ufeff\n" + CLEAN,
-    ],
-)
-def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text):
-    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(text.encode()))
-    frame = read_file(tmp_path / "t.csv.gz")
-    expected = {
-        "code": ["007", "012"],
-        "amount": [1.5, np.nan],
-        "ok": [True, False],
-        "kind": ["a b", "c"],
-    }
-    pd.testing.assert_frame_equal(frame, pd.DataFrame(expected), check_dtype=False)
-
-
-def test_arff_keeps_categories_and_missing_values(tmp_path):
-    (tmp_path / "t.arff").write_text(
-        "@relation r\n@attribute n real\n@attribute 'a b' {'<0', none}\n@attribute y {0,1}\n"
-        "@data\n2,'<0',1\n?,none,0\n"
-    )
-    frame = read_file(tmp_path / "t.arff")
-    assert frame.iloc[0].tolist() == [2, "<0", 1]
-    assert frame.isna().sum().tolist() == [1, 0, 0]
 
 
 @pytest.mark.parametrize("extension", ["csv", "parquet"])

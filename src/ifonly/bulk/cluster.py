@@ -8,7 +8,7 @@ from secrets import token_hex
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from distributed import Client, LocalCluster, WorkerPlugin, get_worker, wait
+from distributed import Client, LocalCluster, WorkerPlugin, as_completed, get_worker
 
 import ifonly
 from ifonly.bulk.folder import Job, Runner
@@ -53,17 +53,20 @@ def on_cluster(
 
     def run(jobs: Iterable[Job]) -> Iterator[tuple[Job, Answered]]:
         running: dict[Any, Job] = {}
+        futures = as_completed(loop=client.loop)
 
-        def finished() -> Iterator[tuple[Job, Answered]]:
-            for future in wait(list(running), return_when="FIRST_COMPLETED").done:
-                yield running.pop(future), future.result()
+        def next_finished() -> tuple[Job, Answered]:
+            future = next(futures)
+            return running.pop(future), future.result()
 
         for job in jobs:
-            running[client.submit(_explain, name, job[1], pure=False)] = job
+            future = client.submit(_explain, name, job[1], pure=False)
+            running[future] = job
+            futures.add(future)
             while len(running) >= _PARTS_PER_THREAD * max(1, sum(client.nthreads().values())):
-                yield from finished()
+                yield next_finished()
         while running:
-            yield from finished()
+            yield next_finished()
 
     with ExitStack() as stack:
         client = _connect(address, stack)

@@ -1,0 +1,27 @@
+"""`ifonly serve` as a real process on loopback."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+
+@contextmanager
+def served(explainer, folder, *options, **environment):
+    """Its address. What it prints goes to `log` in the folder."""
+    explainer.save(folder / "served.ifonly")
+    command = [sys.executable, "-m", "ifonly", "serve", "served.ifonly", "--port", "0", *options]
+    with (folder / "log").open("w") as log:
+        process = subprocess.Popen(
+            command, cwd=folder, stdout=log, stderr=log, env=os.environ | environment
+        )
+    try:
+        while not (ready := re.search(r"Ready at (\S+)/ ", (folder / "log").read_text())):
+            assert process.poll() is None, (folder / "log").read_text()
+            time.sleep(0.1)
+        yield ready[1]
+    finally:
+        process.terminate()
+        process.wait()

@@ -1,0 +1,97 @@
+"""Whatever our own parsers are given, they work or refuse in words. Relations have their own."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
+
+import ifonly
+from ifonly.rules.policy import bind
+from ifonly.rules.spec import as_rules
+from ifonly.storage import _checksum
+from ifonly.tables.training import read_training_data
+
+FORMAT_2 = Path(__file__).parent / "formats" / "2"
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)
+
+COLUMNS = st.sampled_from(["income", "debt", "owner", "education", "branch", "applicant", ""])
+WORDS = st.sampled_from(["up", "25%", "007", "master", "debt < 3", "nan%"]) | COLUMNS
+SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5) | WORDS
+ANYTHING = st.recursive(
+    SCALARS, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=2)
+)
+COLUMN_KEYS = ["min", "max", "max_change", "direction", "order", "allowed", "step", "cost"]
+COLUMN_RULES = st.dictionaries(st.sampled_from(COLUMN_KEYS), ANYTHING, max_size=2)
+LINKS = st.lists(st.fixed_dictionaries({"when": COLUMNS, "then": COLUMNS, "by": SCALARS}))
+RULES = (
+    st.fixed_dictionaries({"columns": st.dictionaries(COLUMNS, COLUMN_RULES, max_size=2)})
+    | st.fixed_dictionaries({"links": LINKS})
+    | st.dictionaries(
+        st.sampled_from(["fixed", "vary", "max_columns", "columns", "require", "links"]), ANYTHING
+    )
+)
+
+
+@seeded
+@given(RULES)
+def test_rules_are_refused_or_mean_the_same_when_written_out(lender, rules):
+    with suppress(ifonly.IfonlyError):
+        read = as_rules(rules)
+        bind(read, lender._model.schema)
+        assert repr(as_rules(json.loads(json.dumps(read._as_dict())))) == repr(read)
+
+
+@seeded
+@given(st.lists(st.sampled_from([*'[]{}=.,"\n 1', "columns", "debt", "min", "fixed", "\xff"])))
+def test_a_rules_file_is_read_or_named(tmp_path_factory, pieces):
+    file = tmp_path_factory.getbasetemp() / "rules.toml"
+    file.write_bytes("".join(pieces).encode("latin-1"))
+    message = str(file)
+    try:
+        as_rules(file)
+    except ifonly.IfonlyError as error:
+        message = str(error)
+    assert str(file) in message
+
+
+CELLS = ["", "1", "2.5", "1,5", "1.234", "1,234", "007", "a", "y", "NA", "Total", '"', "1e999", "€"]
+
+
+@seeded
+@given(
+    st.lists(st.lists(st.sampled_from(CELLS), min_size=3, max_size=3), min_size=10, max_size=14),
+    st.sampled_from(",;\t"),
+)
+def test_a_table_is_refused_or_keeps_its_rows_apart(tmp_path_factory, rows, separator):
+    file = tmp_path_factory.getbasetemp() / "table.csv"
+    file.write_text("\n".join(map(separator.join, [["a", "b", "y"], *rows])), "utf-8")
+    with suppress(ifonly.IfonlyError):
+        data = read_training_data(file, "y", None, (), ())
+        assert len(data.codes) == len(data.outcomes) <= len(rows)
+
+
+@pytest.mark.parametrize("task", ["classes", "numbers"])
+@settings(seeded, max_examples=150)
+@given(data=st.data())
+def test_a_model_with_forged_metadata_is_refused_or_predicts(tmp_path_factory, task, data):
+    original, file = FORMAT_2 / f"{task}.ifonly", tmp_path_factory.getbasetemp() / "forged"
+    tensors = load_file(original)
+    with safe_open(original, "np") as opened:
+        description = json.loads(opened.metadata()["ifonly"])
+    del description["checksum"]
+    holder, key = description, data.draw(st.sampled_from(list(description)))
+    while isinstance(holder[key], dict | list) and holder[key] and data.draw(st.integers(0, 3)):
+        holder = holder[key]
+        key = data.draw(
+            st.sampled_from(list(holder if type(holder) is dict else range(len(holder))))
+        )
+    holder[key] = data.draw(ANYTHING)
+    description["checksum"] = _checksum(description, tensors)
+    save_file(tensors, file, {"ifonly": json.dumps(description)})
+    with suppress(ifonly.IfonlyError):
+        assert len(ifonly.load(file).predict(FORMAT_2 / "cases.csv"))

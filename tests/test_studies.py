@@ -1,0 +1,64 @@
+"""The studies' quick modes, their statistics, and the pages made from their results."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ifonly
+from studies import intervals
+from studies.paper_a.searching import pick
+from studies.paper_b.uncertainty import control
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize(
+    ("paper", "step"), [("paper_a", "pima-0-BNN-gradient-test"), ("paper_b", "ktas-1-svm-0")]
+)
+def test_a_quick_run_resumes_to_the_same_results(shared_data, tmp_path, paper, step):
+    def run():
+        command = [sys.executable, "-m", f"studies.{paper}", "--quick", "--folder", tmp_path]
+        done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        results = {file.name: file.read_bytes() for file in tmp_path.glob("*/results/*")}
+        return re.findall("Working on (.*)", done.stderr), results
+
+    _, results = run()
+    assert {file.name for file in (ROOT / "studies" / "results" / paper).iterdir()} == set(results)
+    (tmp_path / f"{paper}_quick" / f"{step}.parquet").unlink()
+    assert run() == ([step], results)
+
+
+def test_they_use_the_public_interface_alone():
+    for file in (ROOT / "studies").rglob("*.py"):
+        text = file.read_text("utf-8")
+        used = re.findall(r"\bifonly\.(\w+)", text)
+        used += re.findall(r"\w+", " ".join(re.findall(r"from ifonly import (.*)", text)))
+        assert set(used) <= set(ifonly.__all__), file
+        assert not re.search(r"(?<!self)\._[a-z]", text), file
+
+
+def test_intervals_cover_the_seeds_as_well_as_the_cases():
+    noise = np.random.default_rng(0).normal(size=900)
+    lines = pd.DataFrame({"seed": np.arange(900) % 3, "x": noise})
+    _, low, high = intervals.mean(lines.assign(seed=0), "x").values()
+    assert high - low == pytest.approx(2 * 1.96 * noise.std() / 30, rel=0.1)
+    _, low, high = intervals.mean(lines.assign(x=noise + 10 * lines["seed"]), "x").values()
+    assert high - low > 10
+
+
+def test_tuning_drops_the_invalid_settings():
+    settings = pd.DataFrame(
+        {"valid": [0.6, 0.7, 1, 1], "lof": [1, 0.9, 0.9, 0.8], "cost": [1, 3, 2, 1]}
+    )
+    assert pick(settings, "lof") == 2
+
+
+def test_a_control_is_made_of_real_rows_as_undecided():
+    real = pd.DataFrame({"probability": [0.49, 0.51, 0.9], "variance": [0.1, 0.3, 0.05]})
+    np.testing.assert_allclose(control([0.5, 0.7, 0.91], real), [0.2, np.nan, 0.05])
