@@ -18,6 +18,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+import ifonly
+
 CASES, RETRAININGS = 30, 30
 DESIRED = {"pima": "tested_negative", "german_credit": "good", "adult_8": ">50K"}
 # Only of the kinds that DiCE can be told too. Every other column is fixed.
@@ -114,6 +116,15 @@ def models(name, kind):
     return pickle.loads(path.read_bytes())
 
 
+@cache
+def explainer(name, kind):
+    train, _, outcome = tables(name)
+    path, model = kept(f"{name}-{kind}.ifonly"), models(name, kind)[0]
+    if not path.exists():
+        ifonly.fit(train, outcome, model=model).save(path)
+    return ifonly.load(path, model=model)
+
+
 @dataclass(frozen=True)
 class Setting:
     name: str
@@ -191,17 +202,18 @@ class Setting:
             cost += np.abs(new - own) / np.ptp(np.percentile(known, [1, 99]))
         return legal & (self.model.predict(rows) == 1), cost
 
-    def judge(self, answers):
+    def judge(self, answers, cases=None):
         """A line for each case, from a dict of rows by case: `usable`, `cost` and `survival`."""
+        cases = self.cases if cases is None else cases
         lines = pd.DataFrame(
-            {"given": False, "usable": False, "cost": np.nan, "survival": np.nan}, self.cases.index
+            {"given": False, "usable": False, "cost": np.nan, "survival": np.nan}, cases.index
         )
         if answers:
             rows = pd.DataFrame(answers.values(), list(answers), self.train.columns)
             rows = rows.astype(dict.fromkeys(self.train.select_dtypes("number"), float))
             survival = np.mean([m.predict(rows) for m in models(self.name, self.kind)[1:]], axis=0)
             for place, case in enumerate(answers):
-                [usable], [cost] = self.measure(self.cases.loc[case], rows.loc[[case]])
+                [usable], [cost] = self.measure(cases.loc[case], rows.loc[[case]])
                 lines.loc[case] = (
                     True,
                     usable,

@@ -16,7 +16,7 @@ _INSTALLS = {
         ["--no-deps", "dice-ml==0.11"],
     ],
     "NICE": [_COMMON, ["--no-deps", "NICEx==0.2.3"]],
-    "ReLax": [[*_COMMON, "jax-relax==0.2.9", "fastcore"]],
+    "ReLax": [[*_COMMON, "jax-relax==0.2.9", "nbdev"]],  # it imports nbdev without asking for it
 }
 
 

@@ -1,30 +1,19 @@
 """Recourse for a deployed model, beside DiCE, NICE and three simple baselines."""
 
 import warnings
-from functools import cache, partial
+from functools import partial
 from itertools import chain
 
 import numpy as np
 import pandas as pd
 import rivals
-from common import interval, kept, print_header, print_row, remembered, version
-from deployed import DESIRED, SETTINGS, models, tables
-
-import ifonly
+from common import interval, print_header, print_row, remembered, version
+from deployed import DESIRED, SETTINGS, explainer
 
 CONFIDENCES = (0.6, 0.7, 0.8, 0.9, 0.95)
 MARGINS = (0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
 BARE = "ifonly, bare"
 OURS = ("ifonly", "margin")
-
-
-@cache
-def explainer(name, kind):
-    train, _, outcome = tables(name)
-    path, model = kept(f"{name}-{kind}.ifonly"), models(name, kind)[0]
-    if not path.exists():
-        ifonly.fit(train, outcome, model=model).save(path)
-    return ifonly.load(path, model=model)
 
 
 def ours(setting, **options):

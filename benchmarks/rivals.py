@@ -1,74 +1,50 @@
 """Answers from everything that ifonly is compared with, each as a dict of rows by case."""
 
 import json
-import os
 import pickle
 import subprocess
 import sys
-from functools import cache
+import time
 from pathlib import Path
 
+import environments
 import numpy as np
 import pandas as pd
-import sklearn
 from common import kept
 from deployed import SETTINGS, tables
 
-HERE = Path(__file__).parent
 RANDOM_ROWS = 8_000
-
-
-@cache
-def peers_python():
-    """The peers ask for old versions of pandas and NumPy, which are slow to resolve."""
-    folder = HERE / ".peers"
-    python = folder / "bin" / "python"
-    if not (folder / "installed").exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        needs = [
-            "pandas<3",
-            f"scikit-learn=={sklearn.__version__}",
-            "torch==2.13.0",
-            "raiutils",
-            "jsonschema",
-            "tqdm",
-        ]
-        for packages in (needs, ["--no-deps", "dice-ml==0.11", "NICEx==0.2.3"]):
-            subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
-        (folder / "installed").touch()
-    return python
 
 
 def peers(setting):
     return ["DiCE random", "DiCE genetic", *["DiCE gradient"] * (setting.kind == "MLP"), "NICE"]
 
 
-def from_peer(setting, peer):
-    folder = kept(str(setting))
-    if not (folder / f"{peer}.json").exists():
-        folder.mkdir(exist_ok=True)
+def run(tool, setting, folder, cases, **more):
+    """What `peers/answer.py` reports, from a process in the tool's own environment."""
+    results, library = folder / f"{tool}.json", tool.split()[0]
+    if not results.exists():
+        python = sys.executable if library == "ifonly" else environments.python(library)
         given = {
             "train": setting.train.to_dict("list"),
             "outcome": tables(setting.name)[2].tolist(),
-            "cases": setting.cases.to_dict("list"),
-            "ranges": [
-                setting.ranges(case) if setting.ruled else None
-                for _, case in setting.cases.iterrows()
-            ],
+            "cases": cases.to_dict("list"),
+            "ranges": [setting.ranges(c) if setting.ruled else None for _, c in cases.iterrows()],
         }
-        (folder / "setting.json").write_text(json.dumps(given))
+        folder.mkdir(exist_ok=True)
         (folder / "model.pickle").write_bytes(pickle.dumps(setting.model))
-        with (folder / f"{peer}.log").open("w") as log:
-            command = [peers_python(), HERE / "peers" / "answer.py", peer, folder]
-            subprocess.run(
-                command,
-                env=os.environ | {"OMP_NUM_THREADS": "1"},
-                stdout=log,
-                stderr=log,
-                check=True,
-            )
-    answers = json.loads((folder / f"{peer}.json").read_text())
-    return {case: row for case, row in enumerate(answers) if isinstance(row, list)}
+        (folder / "setting.json").write_text(json.dumps(given | more))
+        script = Path(__file__).parent / "peers" / "answer.py"
+        with (folder / f"{tool}.log").open("w") as log:
+            command = [python, script, tool, folder, str(time.time())]
+            subprocess.run(command, stdout=log, stderr=log, check=True)
+    report = json.loads(results.read_text())
+    rows = enumerate(report["answers"])
+    return report | {"answers": {case: row for case, row in rows if isinstance(row, list)}}
+
+
+def from_peer(setting, peer):
+    return run(peer, setting, kept(str(setting)), setting.cases)["answers"]
 
 
 def from_random_rows(setting):

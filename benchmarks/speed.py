@@ -1,52 +1,106 @@
-"""The search against `predict_draws`, and the whole command from a cold start."""
+"""The search against the machine: its arithmetic rate, its use of two cores, and wide tables."""
 
 import os
-import resource
-import subprocess
 import sys
-import tempfile
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from statistics import median
 
-from common import fitted, print_header, print_row, timed
+import jax
+import numpy as np
+import pandas as pd
+from common import fitted, print_header, print_row, split, timed
 
 import ifonly
-from ifonly.downloads import fetch
+from ifonly.search.rough import rough_slack_and_gradient
+from ifonly.verify.goal import class_goal
+
+CORES = sorted(os.sched_getaffinity(0))
 
 
-def main():
-    file = fetch("german_credit/credit-g.arff")
-    command = [
-        sys.executable,
-        "-m",
-        "ifonly",
-        "explain",
-        file,
-        "--target",
-        "class",
-        "--desired",
-        "good",
-    ]
-    with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | {"XDG_CACHE_HOME": folder}
-        _, seconds = timed(
-            lambda: subprocess.run(command, env=environment, check=True, capture_output=True)
-        )
-    megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+def warm(function, runs=3):
+    function()
+    return median(timed(function)[1] for _ in range(runs))
 
-    explainer, cases = fitted("german_credit", 0, 0), ifonly.datasets.load("german_credit")
-    explainer.explain(cases.head(3))
-    print_header("1,000 German credit cases", "Searched", "Seconds", "Times `predict_draws`")
-    for label, desired in {"Toward `good`": "good", "Each toward its other class": None}.items():
-        ratios, times = [], []
-        for _ in range(3):
-            predicting = median(timed(lambda: explainer.predict_draws(cases))[1] for _ in range(7))
-            result, explaining = timed(lambda desired=desired: explainer.explain(cases, desired))
-            ratios.append(explaining / predicting)
-            times.append(explaining)
-        searched = (result.summary["status"] != "already").sum()
-        print_row(label, searched, f"{median(times):.1f}", round(median(ratios)))
-    print(f"\nThe whole command, with nothing cached: {seconds:.0f} s and {megabytes:.0f} MB.")
+
+def on_cores(count, function):
+    """In a new process, as JAX counts the cores when it starts."""
+
+    os.sched_setaffinity(0, CORES[:count])
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        result = pool.submit(function).result()
+    os.sched_setaffinity(0, CORES)
+    return result
+
+
+def rates():
+    """GFLOPS of a large product, and of the steering draws' values and gradients."""
+    square = np.random.default_rng(0).random((2_048, 2_048), np.float32)
+    stack = fitted("german_credit", 0, 0)._model.stack
+    widths, rows = np.array(stack.network.widths), 1_024
+    shared = stack.network, stack.steering_parameters, 1.28
+    inputs, goal = square[:rows, : widths[0]], class_goal(np.ones(rows, int), 2, None)
+    # Two operations for each weight, once forward and once back. Padding is not counted.
+    work = 4 * rows * stack.steering * (widths[:-1] @ widths[1:])
+    product = jax.jit(lambda matrix: matrix @ matrix)
+    return (
+        2e-9
+        * len(square) ** 3
+        / min(warm(lambda: square @ square, 5), warm(lambda: np.asarray(product(square)), 5)),
+        1e-9
+        * work
+        / warm(lambda: stack.tiler.run(rough_slack_and_gradient, shared, inputs, goal), 15),
+    )
+
+
+def fitting_and_searching():
+    train, _, target = split("german_credit", 0)
+    explainer, cold = timed(lambda: ifonly.fit(train, target))
+    cases = ifonly.datasets.load("german_credit")
+    return cold, timed(lambda: ifonly.fit(train, target))[1], warm(lambda: explainer.explain(cases))
+
+
+def wide(columns, categories):
+    """The encoded width, seconds to fit, and to explain 200 cases, and the share answered."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(3_000, columns)).round(2)).add_prefix("x")
+    score = table.iloc[:, :5].sum(axis=1)
+    if categories:
+        codes = np.arange(len(table)) % categories
+        table["kind"], score = pd.Categorical(codes), score + np.sin(codes)
+    labels = (score + random.logistic(size=len(table)) > 0).to_numpy()
+    explainer, fitting = timed(lambda: ifonly.fit(table, labels, inference="sgmcmc"))
+    explainer.explain(table[:200])
+    result, searching = timed(lambda: explainer.explain(table[:200]))
+    return columns + categories, fitting, searching, (result.summary["status"] == "found").mean()
+
+
+def arithmetic():
+    product, loop = on_cores(1, rates)
+    print_header("One core", "GFLOPS", "Share")
+    print_row("A float32 product of 2,048 x 2,048", round(product), "")
+    print_row("The search's inner loop", round(loop), f"{loop / product:.0%}")
+
+
+def cores():
+    print_header("German credit", "One core, s", "Two cores, s", "Speed-up")
+    titles = "Fitting, with compiling", "Fitting again", "1,000 searches"
+    times = [on_cores(count, fitting_and_searching) for count in (1, 2)]
+    for title, one, two in zip(titles, *times, strict=True):
+        print_row(title, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}")
+
+
+def width():
+    print_header("Table", "Width", "Fitting, s", "200 searches, s", "Answered")
+    for columns, categories in ((50, 0), (500, 0), (10, 100), (10, 1_000)):
+        inputs, fitting, searching, found = wide(columns, categories)
+        title = f"{columns} numbers" + f", {categories:,} categories" * bool(categories)
+        print_row(title, f"{inputs:,}", round(fitting), f"{searching:.1f}", f"{found:.0%}")
 
 
 if __name__ == "__main__":
-    main()
+    warnings.simplefilter("ignore", ifonly.IfonlyWarning)
+    for part in (arithmetic, cores, width):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()

@@ -2,6 +2,7 @@ import os
 import shutil
 from pathlib import Path
 
+import jax
 import pytest
 from tables_for_tests import loans
 from typer.testing import CliRunner
@@ -19,6 +20,16 @@ def refusal(call, *arguments, **options):
     assert isinstance(caught.value, ValueError)
     assert "\n" not in str(caught.value)
     return str(caught.value)
+
+
+def pytest_configure(config):
+    # Many tests, and the processes that they start, compile the same programs.
+    for name, value in {
+        "jax_compilation_cache_dir": str(config.rootpath / ".jax_cache"),
+        "jax_persistent_cache_min_compile_time_secs": 0,
+    }.items():
+        jax.config.update(name, value)
+        os.environ[name.upper()] = str(value)
 
 
 def lacking(what):

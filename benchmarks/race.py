@@ -1,0 +1,109 @@
+"""ifonly beside DiCE, NICE and ReLax: time, with validity, cost, plausibility and survival."""
+
+import subprocess
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import rivals
+from common import kept, print_header, print_row, remembered, timed, version
+from deployed import CASES, Setting, explainer, tables
+from matplotlib.figure import Figure
+
+import ifonly
+
+TITLES = {"pima": "Pima", "german_credit": "German credit"}
+OURS = ("ifonly", "ifonly with model=")
+TOOLS = (*OURS, "DiCE random", "DiCE genetic", "DiCE gradient", "NICE", "ReLax")
+BATCH = 1_000
+
+
+def race(name):
+    """A line for each tool, and the seconds that our fit took."""
+    setting, (train, test, outcome) = Setting(name, "MLP", False), tables(name)
+    folder = kept(f"race-{name}")
+    folder.mkdir(exist_ok=True)
+    fitting = remembered(
+        f"race-{name}-fit",
+        lambda: timed(lambda: ifonly.fit(train, outcome).save(folder / "alone.ifonly"))[1],
+    )
+    explainer(name, "MLP").save(folder / "deployed.ifonly")
+    ours = ifonly.load(folder / "alone.ifonly")
+
+    rows = pd.concat([test, train], ignore_index=True)
+    declined = rows[(setting.model.predict(rows) == 0) & (ours.predict(rows)["prediction"] == 0)]
+    cases = declined.head(CASES).reset_index(drop=True)
+    batch = declined.take(np.resize(np.arange(len(declined)), BATCH)).to_dict("list")
+    lines = {}
+    for tool in TOOLS:
+        code = f" {version('**/*.py')}" if tool in OURS else ""
+        place = folder / f"{tool}{code}"
+        try:
+            report = rivals.run(tool, setting, place, cases, batch=batch)
+        except subprocess.CalledProcessError as error:
+            print(f"{tool} would not {'install' if 'pip' in error.cmd else f'run; see {place}'}.")
+            continue
+        judged = setting.judge(report["answers"], cases)
+        usable = [report["answers"][case] for case in judged.index[judged["usable"]]]
+        audit = ours.audit(pd.DataFrame(usable, columns=list(train)), 1).summary
+        warm = report["each"][1:]
+        lines[tool] = {
+            "cold": report["cold"],
+            "one": 1e3 * np.median(warm),
+            "batch": 1e3 * (np.median(report["batch"][1:]) if "batch" in report else np.mean(warm)),
+            **judged[["usable", "cost", "survival"]].mean(),
+            "plausibility": audit["plausibility"].median(),
+            "inliers": (audit["lof"] <= 1.5).mean(),
+        }
+    return pd.DataFrame(lines).T, fitting
+
+
+def plot(results):
+    figure = Figure(figsize=(9.5, 4.8), layout="constrained")
+    measures = {
+        "batch": ("ms a case, in a batch (log scale)", "{:,.1f}"),
+        "usable": ("Accepted by the model", "{:.0%}"),
+        "survival": ("Survive retraining", "{:.0%}"),
+        "cost": ("Cost", "{:.2f}"),
+    }
+    grid = figure.subplots(len(results), 4, sharey="row", width_ratios=[1.7, 1, 1, 1])
+    for row, (name, lines) in zip(grid, results.items(), strict=True):
+        colours = ["#1d4f91" if tool in OURS else "#aab5c4" for tool in lines.index]
+        for axes, (key, (title, style)) in zip(row, measures.items(), strict=True):
+            bars = axes.barh(lines.index, lines[key], color=colours, log=key == "batch")
+            axes.bar_label(bars, fmt=style, padding=3, size=9)
+            axes.set_title(title, loc="left", size=10)
+            axes.margins(x=0.25)
+            axes.xaxis.set_visible(False)
+            axes.tick_params(left=False)
+            axes.spines[:].set_visible(False)
+        row[0].set_xlim(0.03, 30 * lines["batch"].max())
+        row[0].set_ylabel(TITLES[name], weight="bold")
+        row[0].invert_yaxis()
+    figure.savefig(Path(__file__).parents[1] / "docs" / "pictures" / "race.png", dpi=110)
+
+
+def main():
+    warnings.simplefilter("ignore")
+    results = {}
+    for name, title in TITLES.items():
+        results[name], fitting = race(name)
+        times = "Cold, s", "One case, ms", "In a batch, ms"
+        quality = "Usable", "Cost", "Plausibility", "LOF inliers", "Survival"
+        print_header(f"{title} (our fit: {fitting:.0f} s)", *times, *quality)
+        for line in results[name].itertuples():
+            print_row(
+                line.Index,
+                *(f"{time:,.1f}" for time in (line.cold, line.one, line.batch)),
+                f"{line.usable:.0%}",
+                f"{line.cost:.2f}",
+                f"{line.plausibility:.2f}",
+                f"{line.inliers:.0%}",
+                f"{line.survival:.0%}",
+            )
+    plot(results)
+
+
+if __name__ == "__main__":
+    main()
