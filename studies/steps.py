@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 import ifonly
+from studies import pages
 
 HERE = Path(__file__).parent
 
@@ -63,12 +64,14 @@ def read_arguments(paper, description):
     warnings.simplefilter("ignore", ifonly.IfonlyWarning)
     folder = (given.folder or HERE / ".steps") / (f"{paper}_quick" if given.quick else paper)
     published = not given.quick and given.folder is None
-    results = HERE / "results" / paper if published else folder / "results"
+    results = pages.RESULTS / paper if published else folder / "results"
     results.mkdir(parents=True, exist_ok=True)
     return given.quick, Steps(folder), results
 
 
-def write_results(folder, tables):
+def write_results(folder, tables, page):
     for name, frame in tables.items():
         frame.to_csv(folder / f"{name}.csv", index=False, float_format="%.5g")
+    if folder.parent == pages.RESULTS:
+        pages.write(page)
     print(f"The results are in {folder}.")

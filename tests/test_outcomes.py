@@ -177,7 +177,7 @@ def test_categories_survive_json_and_the_model_file(labels, tmp_path):
     options = {"network": lambda bias, rows: 9 * rows[:, 3] + bias}
     ifonly.from_draws(
         table,
-        table["kind"] == sorted(labels)[1],
+        table["kind"].to_numpy() == sorted(labels)[1],
         parameters=np.full(64, -4.0),
         categorical=["kind"],
         **options,

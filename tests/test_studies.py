@@ -10,8 +10,10 @@ import pandas as pd
 import pytest
 
 import ifonly
-from studies import intervals
+from studies import intervals, pages
+from studies.paper_a import page as page_a
 from studies.paper_a.searching import pick
+from studies.paper_b import page as page_b
 from studies.paper_b.uncertainty import control
 
 ROOT = Path(__file__).parents[1]
@@ -32,6 +34,11 @@ def test_a_quick_run_resumes_to_the_same_results(shared_data, tmp_path, paper, s
     assert {file.name for file in (ROOT / "studies" / "results" / paper).iterdir()} == set(results)
     (tmp_path / f"{paper}_quick" / f"{step}.parquet").unlink()
     assert run() == ([step], results)
+
+
+@pytest.mark.parametrize("page", [page_a, page_b])
+def test_the_docs_tables_are_those_of_the_results(page):
+    assert pages.filled(page) == (pages.DOCS / page.FILE).read_text("utf-8")
 
 
 def test_they_use_the_public_interface_alone():

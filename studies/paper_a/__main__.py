@@ -3,7 +3,7 @@
 import pandas as pd
 
 from studies import intervals
-from studies.paper_a import digits, searching
+from studies.paper_a import digits, page, searching
 from studies.paper_a.models import QUICK, Plan
 from studies.steps import read_arguments, write_results
 
@@ -75,7 +75,7 @@ def main():
         "paired": paired(by_lof),
         "pictures": steps.frame("pictures", lambda: digits.pictures(mnist)),
     }
-    write_results(folder, tables)
+    write_results(folder, tables, page)
 
 
 if __name__ == "__main__":

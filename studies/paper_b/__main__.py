@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from studies import intervals
-from studies.paper_b import anomalies, uncertainty
+from studies.paper_b import anomalies, page, uncertainty
 from studies.paper_b.models import QUICK, Plan
 from studies.steps import read_arguments, write_results
 
@@ -123,7 +123,7 @@ def main():
         "reconstruction": reconstruction(errors, lines),
         "rankings": rankings(lines),
     }
-    write_results(folder, tables)
+    write_results(folder, tables, page)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,10 @@ class Tiler:
         self._varied = varied
         self._agreement: dict[Any, bool] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """What agrees on one machine may not on another."""
+        return partial(Tiler, varied=self._varied), ()
+
     def run(self, function: Callable[..., Any], shared: tuple[Any, ...], *by_row: Any) -> Any:
         """`function(*shared, *by_row)`, where the first of `by_row` holds a network's inputs."""
         bound = partial(function, *shared)
