@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint benchmarks studies
 
 demo: .venv/core.installed
 	$(BIN)/ifonly demo
@@ -15,10 +15,14 @@ lint: .venv/lint.installed
 	$(BIN)/mypy
 
 benchmarks: .venv/benchmarks.installed
-	for script in accuracy confidence optimality sampler speed scale published digits \
-	    plausibility stability recourse; do \
+	for script in race speed command service accuracy confidence optimality sampler scale \
+	    published digits plausibility stability recourse; do \
 	  $(BIN)/python benchmarks/$$script.py || exit 1; \
 	done
+
+studies: .venv/core.installed
+	$(BIN)/python -m studies.paper_a
+	$(BIN)/python -m studies.paper_b
 
 .venv/core.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,5 +1,6 @@
 """`require` and `links`: the parser against Python's arithmetic, the search against brute force."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -8,7 +9,11 @@ import pytest
 from tables_for_tests import EDUCATION, linear_explainer, span, uniform
 
 import ifonly
+from ifonly import asking
 from ifonly.rules.relations import parse_relation
+from ifonly.search.knapsack import cheapest_point
+from ifonly.search.problem import Tangent, pose
+from ifonly.search.starts import random_points
 
 TABLE = uniform(400, 0, a=(0, 60), b=(0, 60), c=(0, 60))
 WEIGHTS = {"a": 0.3, "b": 0.1, "c": -0.05}
@@ -176,3 +181,24 @@ def test_relations_hold_together_with_everything_else(lender, refused, seed):
     steps = new["education"].cat.codes - old["education"].cat.codes
     assert (new["months"] - old["months"] >= 6 * steps)[steps > 0].all()
     assert not (new["savings"] - old["savings"] > -10)[new["owner"] > old["owner"]].any()
+
+
+def test_a_step_from_any_legal_point_is_legal(lender, loan_table):
+    # Otherwise the search ends at a row that the verifier refuses, and misses the answers.
+    model, random = lender._model, np.random.default_rng(0)
+    verifier = asking.verifier_for(model, rules={"max_columns": 2}, confidence=0.9, plausible=False)
+    cases = asking.read_cases(model, loan_table, "approved", None).readable()
+    space = pose(verifier, cases, lambda: False).space
+    start = random_points(space, len(space), 0)
+    slopes = random.normal(size=space.lower.shape) * space.unit_cost
+    tangent = Tangent(slopes, random.normal(size=space.option_cost.shape) * (space.option_cost > 0))
+    # As in a descent, a slider gets no farther back than the case's own value.
+    own, slid = space.origin[:, space.sliders], start[:, space.sliders]
+    near = replace(
+        space,
+        lower=np.where(slid > own, own, space.lower),
+        upper=np.where(slid < own, own, space.upper),
+    )
+    points = cheapest_point(near, start, tangent, random.uniform(0, 2, len(space)), 1)
+    assert (points != start).any(axis=1).mean() > 0.8
+    assert not np.any(list(verifier.policy.breaches(cases.codes, space.codes(points)).values()))

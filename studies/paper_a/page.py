@@ -25,8 +25,8 @@ def tables(results):
         ("table 1", "gradient", published.TABLE_1),
         ("table 3", "saliency", published.TABLE_3),
     ):
-        lines = _records(results["metrics"].query("search == @search and picked_by == 'lof'"))
-        pairs = _records(results["paired"].query("search == @search"))
+        lines = _records(results["metrics"].query(f"search == '{search}' and picked_by == 'lof'"))
+        pairs = _records(results["paired"].query(f"search == '{search}'"))
         made |= {
             name: [_in_full(line, "model", ".2f") for line in lines],
             f"{name}, paired": [_in_full(line, "pair", "+.2f") for line in pairs],

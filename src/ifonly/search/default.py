@@ -123,8 +123,8 @@ def _restart(problem: Problem, cases: np.ndarray, best: Candidates, seed: int) -
         return
     owners, start = map(np.concatenate, zip(*chosen, strict=True))
     batch = problem.take(owners)
-    if problem.verifier.own_models:
-        best.improve(owners, scored(batch, start))
+    # A start may pass where its descent ends against a limit, or at a model's step.
+    best.improve(owners, scored(batch, start))
     ends = descend(batch, start, exact=False).points
     distinct = np.sort(np.unique(np.column_stack([owners, ends]), axis=0, return_index=True)[1])
     owners, rival = owners[distinct], incumbent(problem, best, owners[distinct])

@@ -51,11 +51,13 @@ def _fill(menu: Menu, points: np.ndarray, gains: np.ndarray, need: np.ndarray, n
             slid |= point[column] != start[column]
             restart[column] = start[column]
         before, after = holdings(menu, case, start)[1], holdings(menu, case, point)[1]
+        changes = 0  # an option may have taken the place of a slider that went home
         for column in range(len(point)):
+            changes += restart[column] != menu.origin[case, column]
             if before[column] != after[column]:
                 switched = True
                 left -= gain[after[column]] - (gain[before[column]] if before[column] >= 0 else 0.0)
-        if slid and switched:
+        if slid and switched and changes <= menu.max_columns:
             point = _greedy(menu, case, restart, gain, left, norm, sliders)
         for column in range(len(point)):
             points[case, column] = point[column]

@@ -1,0 +1,55 @@
+"""Every example in the README and the docs runs, and every link leads somewhere."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+# The other pages use the files of these.
+FIRST = ["tutorial", "own-model"]
+PAGES = sorted(
+    [ROOT / "README.md", *ROOT.glob("docs/*.md")], key=lambda p: [*FIRST, p.stem].index(p.stem)
+)
+BLOCK = re.compile(r"(?ms)^```(\w*)\n(.*?)^```$")
+RUN_BY_CI = ("make demo", "make test")
+
+
+def run_shell(script):
+    script = "".join(line for line in script.splitlines(True) if not line.startswith(RUN_BY_CI))
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    stop_leftovers = "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n"
+    subprocess.run(
+        ["bash", "-ec", stop_leftovers + script], env=os.environ | {"PATH": path}, check=True
+    )
+
+
+@pytest.mark.filterwarnings("ignore::ifonly.IfonlyWarning")
+def test_the_examples_run(shared_data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    for page in PAGES:
+        names = {}
+        for language, code in BLOCK.findall(page.read_text("utf-8")):
+            if file := re.match(r"# (\S+\.(?:toml|py))\n", code):
+                Path(file[1]).write_text(code, "utf-8")
+            elif language == "python":
+                exec(compile(code, page.name, "exec"), names)
+            elif language == "sh":
+                run_shell(code)
+            else:
+                assert language == "text", f"{page.name} has a block that is not run"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    assert page.stem == "README" or f"(docs/{page.name})" in (ROOT / "README.md").read_text("utf-8")
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / (file or page.name)
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
