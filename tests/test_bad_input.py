@@ -69,6 +69,12 @@ def test_a_direction_may_be_typed_in_any_case():
     assert repr(typed) == repr(clean)
 
 
+def test_an_empty_rules_file_gets_a_notice(lender, refused, tmp_path, caplog):
+    (tmp_path / "rules.toml").touch()
+    lender.explain(refused[:1], rules=tmp_path / "rules.toml")
+    assert "rules.toml holds no rules" in caplog.text
+
+
 def test_a_rules_file_equals_its_dict_and_its_faults_name_it(lender, refused, tmp_path):
     path = tmp_path / "rules.toml"
     path.write_text('\ufefffixed = ["income"]\n[columns.debt]\nmax_change = "25%"\n', "utf-8")

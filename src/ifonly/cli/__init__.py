@@ -1,5 +1,6 @@
 """The `ifonly` command."""
 
+import gc
 import os
 import sys
 
@@ -8,6 +9,7 @@ from ifonly.cli.terminal import say
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # importing makes many objects and no garbage
     try:
         app(prog_name="ifonly")
     except SystemExit as stop:

@@ -14,7 +14,7 @@ Network = Callable[[Any, jax.Array], jax.Array]
 
 MOST_STEERING = 32
 # With fewer weights than this, more tile sizes would take longer to compile than they save.
-_MANY_WEIGHTS = 1_000_000
+_MANY_WEIGHTS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Rules as data, checked for everything that can be wrong without knowing the table."""
 
+import logging
 import os
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -13,6 +14,8 @@ from ifonly.tables.cells import Label, loosely, plain
 
 LARGEST_FILE = 10_000_000
 _KEYS = ("fixed", "vary", "max_columns", "columns", "require", "links")
+
+_logger = logging.getLogger("ifonly")
 
 
 @dataclass(frozen=True)
@@ -114,7 +117,9 @@ def as_rules(rules: Any) -> Rules:
     if file.stat().st_size > LARGEST_FILE:
         raise InputError(f"{rules} is over the limit of {LARGEST_FILE:,} bytes; check the path.")
     try:
-        return as_rules(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+        if not (content := tomllib.loads(file.read_text(encoding="utf-8-sig"))):
+            _logger.warning(f"{rules} holds no rules, so every column may change.")
+        return as_rules(content)
     except RecursionError as error:
         raise InputError(f"{rules} nests its brackets too deep; simplify it.") from error
     except UnicodeDecodeError as error:
