@@ -37,8 +37,8 @@ def race(name):
     batch = declined.take(np.resize(np.arange(len(declined)), BATCH)).to_dict("list")
     lines = {}
     for tool in TOOLS:
-        code = f" {version('**/*.py')}" if tool in OURS else ""
-        place = folder / f"{tool}{code}"
+        code = version("models/*.py", "search/**/*.py", "verify/*.py")
+        place = folder / (f"{tool} {code}" if tool in OURS else tool)
         try:
             report = rivals.run(tool, setting, place, cases, batch=batch)
         except subprocess.CalledProcessError as error:
@@ -59,11 +59,15 @@ def race(name):
     return pd.DataFrame(lines).T, fitting
 
 
+def short(time):
+    return f"{time:,.0f}" if time >= 10 else f"{time:.2g}"
+
+
 def plot(results):
     figure = Figure(figsize=(9.5, 4.8), layout="constrained")
     measures = {
-        "batch": ("ms a case, in a batch (log scale)", "{:,.1f}"),
-        "usable": ("Accepted by the model", "{:.0%}"),
+        "batch": ("ms a case, in a batch (log scale)", short),
+        "usable": ("Usable", "{:.0%}"),
         "survival": ("Survive retraining", "{:.0%}"),
         "cost": ("Cost", "{:.2f}"),
     }
@@ -78,7 +82,7 @@ def plot(results):
             axes.xaxis.set_visible(False)
             axes.tick_params(left=False)
             axes.spines[:].set_visible(False)
-        row[0].set_xlim(0.03, 30 * lines["batch"].max())
+        row[0].set_xlim(0.01, 30 * lines["batch"].max())
         row[0].set_ylabel(TITLES[name], weight="bold")
         row[0].invert_yaxis()
     figure.savefig(Path(__file__).parents[1] / "docs" / "pictures" / "race.png", dpi=110)
@@ -95,7 +99,7 @@ def main():
         for line in results[name].itertuples():
             print_row(
                 line.Index,
-                *(f"{time:,.1f}" for time in (line.cold, line.one, line.batch)),
+                *map(short, (line.cold, line.one, line.batch)),
                 f"{line.usable:.0%}",
                 f"{line.cost:.2f}",
                 f"{line.plausibility:.2f}",

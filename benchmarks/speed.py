@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from statistics import median
 
@@ -99,8 +100,22 @@ def width():
         print_row(title, f"{inputs:,}", round(fitting), f"{searching:.1f}", f"{found:.0%}")
 
 
+def training_rows():
+    """With a network that takes no time, so that all else shows."""
+    print_header("Training rows", "Ten searches, ms")
+    for rows in (1_000, 1_000_000):
+        table = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 8)).round(2))
+        explainer = ifonly.from_draws(
+            table,
+            (table.sum(axis=1) > 0).to_numpy(),
+            network=lambda bias, inputs: inputs.sum(axis=1) + bias,
+            parameters=np.random.default_rng(0).normal(0, 0.3, 192),
+        )
+        print_row(f"{rows:,}", round(1e3 * warm(partial(explainer.explain, table[:10]), 9)))
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ifonly.IfonlyWarning)
-    for part in (arithmetic, cores, width):
+    for part in (arithmetic, cores, width, training_rows):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -142,6 +142,7 @@ def _bars(axes: Any, names: Any, sizes: Any, measure: str) -> None:
     axes.barh(range(len(sizes)), sizes, color=_INK)
     axes.set_yticks(range(len(sizes)), [_shortened(name, 28) for name in names], parse_math=False)
     axes.set_xlabel(measure)
+    axes.locator_params("x", integer=True)
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
 
