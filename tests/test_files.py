@@ -12,7 +12,8 @@ from conftest import refusal
 import ifonly
 from ifonly import TableFile
 from ifonly.tables import limits
-from ifonly.tables.files import read_file
+from ifonly.tables.files import read_file, read_parts
+from ifonly.tables.source import Needs
 from ifonly.tables.training import describe_columns, read_training_data
 from ifonly.trust.leaks import leaks
 
@@ -289,3 +290,12 @@ def test_arff_keeps_categories_and_missing_values(tmp_path):
     frame = read_file(tmp_path / "t.arff")
     assert frame.iloc[0].tolist() == [2, "<0", 1]
     assert frame.isna().sum().tolist() == [1, 0, 0]
+
+
+@pytest.mark.parametrize("size", [7, 40, 41, 100])
+@pytest.mark.parametrize("closing", ["", f"{SUMS},,,\n"])
+def test_a_file_in_parts_loses_its_totals_and_nothing_else(tmp_path, size, closing):
+    (tmp_path / "cases.csv").write_text(CLEAN + closing, "utf-8")
+    parts = list(read_parts(tmp_path / "cases.csv", Needs(), size))
+    assert all(map(len, parts))
+    assert pd.concat(parts)["net income"].tolist() == TABLE["net income"].tolist()

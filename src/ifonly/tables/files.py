@@ -1,6 +1,5 @@
 """Table files as pandas frames, whole or in parts."""
 
-import logging
 import lzma
 import tarfile
 import zipfile
@@ -10,7 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import arff
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError
@@ -20,6 +18,7 @@ from ifonly.errors import InputError
 from ifonly.tables import limits, records, spelling
 from ifonly.tables.sheets import Sheet
 from ifonly.tables.source import Needs, TableFile
+from ifonly.tables.totals import without_totals
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _PARQUET = {".parquet", ".pq"}
@@ -36,9 +35,6 @@ _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
 )
-_FEWEST_SUMMED = 5
-
-_logger = logging.getLogger("ifonly")
 
 
 def read_file(path: PathLike, needs: Needs | None = None) -> pd.DataFrame:
@@ -55,7 +51,7 @@ def read_file(path: PathLike, needs: Needs | None = None) -> pd.DataFrame:
         sheet = _sheet(source, file, extensions, needs or Needs())
         if not extensions & _WORKBOOKS:
             records.check_unpacked(source, file, sheet.width)
-        return _without_sums(source, pd.concat(sheet.frames(None), ignore_index=True))
+        return pd.concat(without_totals(source, sheet.frames(None)), ignore_index=True)
 
 
 def read_parts(path: PathLike, needs: Needs, size: int) -> Iterator[pd.DataFrame]:
@@ -69,8 +65,7 @@ def read_parts(path: PathLike, needs: Needs, size: int) -> Iterator[pd.DataFrame
             frame = read_file(source, needs)
             yield from (frame.iloc[at : at + size] for at in range(0, max(len(frame), 1), size))
         else:
-            for number, frame in enumerate(_sheet(source, file, extensions, needs).frames(size)):
-                yield frame if number or len(frame) == size else _without_sums(source, frame)
+            yield from without_totals(source, _sheet(source, file, extensions, needs).frames(size))
 
 
 def arrow_backed(table: pa.Table) -> pd.DataFrame:
@@ -117,26 +112,6 @@ def _parquet(source: TableFile, file: Path) -> "pa.parquet.ParquetFile":
     opened = ParquetFile(file, buffer_size=1 << 20)
     limits.check_columns(source, opened.metadata.num_columns)
     return opened
-
-
-def _without_sums(source: TableFile, frame: pd.DataFrame) -> pd.DataFrame:
-    """A last row of totals may have no label, or one in any language."""
-    numbers = frame.select_dtypes("number").to_numpy(float, na_value=np.nan)
-    if (
-        len(frame) <= _FEWEST_SUMMED
-        or not np.isfinite(np.nan_to_num(numbers, posinf=np.inf, neginf=np.inf)).all()
-    ):
-        return frame
-    last, rest = numbers[-1], numbers[:-1]
-    telling = ~np.isnan(last) & ((np.nan_to_num(rest) != 0).sum(axis=0) >= _FEWEST_SUMMED)
-    summed = telling & np.isclose(last, np.nansum(rest, axis=0), rtol=1e-4, atol=0)
-    if (
-        2 * (summed & (np.abs(last) > np.abs(np.nan_to_num(rest)).max(axis=0))).sum()
-        <= telling.sum()
-    ):
-        return frame
-    _logger.warning(f"The last row of {source} is skipped, as it holds the sums of the others.")
-    return frame.iloc[:-1]
 
 
 def _read_arff(source: TableFile, text: str) -> pd.DataFrame:
