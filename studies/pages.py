@@ -20,7 +20,7 @@ def filled(page):
     """The page's text, with each table between its `<!-- NAME -->` and `<!-- end -->`."""
     text = (DOCS / page.FILE).read_text("utf-8")
     for name, table in page.tables(results_of(page)).items():
-        [place] = re.finditer(f"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", text)
+        place = re.search(f"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", text)
         text = text[: place.start()] + markdown(table) + text[place.end() :]
     return text
 
