@@ -62,7 +62,8 @@ def answers(name):
     """The real rows are test rows, which neither the search nor the detectors have seen."""
     _, test, target = split(name, 0)
     explainer, cases, test = fitted(name, 0, 0), test.tail(CASES), test.head(2_000)
-    explainer.explain(cases.head(2))
+    for on in (False, True):  # so that neither is timed while it compiles
+        explainer.explain(cases, plausible=on)
     (free, free_seconds), (result, seconds) = (
         timed(lambda on=on: explainer.explain(cases, plausible=on)) for on in (False, True)
     )
