@@ -41,6 +41,13 @@ def test_the_docs_tables_are_those_of_the_results(page):
     assert pages.filled(page) == (pages.DOCS / page.FILE).read_text("utf-8")
 
 
+def test_an_emptied_table_is_filled_again(tmp_path, monkeypatch):
+    text = (pages.DOCS / page_b.FILE).read_text("utf-8")
+    (tmp_path / page_b.FILE).write_text(re.sub(r"(?s)(?<=-->\n)\|.*?(?=<!--)", "", text), "utf-8")
+    monkeypatch.setattr(pages, "DOCS", tmp_path)
+    assert pages.filled(page_b) == text
+
+
 def test_they_use_the_public_interface_alone():
     for file in (ROOT / "studies").rglob("*.py"):
         text = file.read_text("utf-8")
