@@ -7,7 +7,7 @@ demo: .venv/core.installed
 	$(BIN)/ifonly demo
 
 test: .venv/test.installed
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/lint.installed
 	$(BIN)/ruff check .

@@ -20,6 +20,7 @@ EXPLAIN = "-m ifonly explain model.ifonly --desired good"
 def run(folder, *arguments):
     """Seconds, and the peak memory in MB. Compiled code is kept in the folder."""
     caches = dict.fromkeys(["XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(folder))
+    caches["PYTHONDONTWRITEBYTECODE"] = ""
 
     def peak():
         quiet = dict.fromkeys(["stdout", "stderr"], subprocess.DEVNULL)

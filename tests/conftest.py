@@ -32,6 +32,11 @@ def pytest_configure(config):
         os.environ[name.upper()] = str(value)
 
 
+def pytest_collection_modifyitems(items):
+    # The longest go first, so that no worker is left to finish one alone.
+    items.sort(key=lambda item: item.path.stem not in ("test_manual", "test_studies"))
+
+
 def lacking(what):
     """A test skips without it, except in CI."""
     (pytest.fail if os.environ.get("IFONLY_REQUIRE_DATA") else pytest.skip)(f"needs {what}")
