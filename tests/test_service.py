@@ -136,7 +136,8 @@ def test_a_full_queue_is_refused_while_health_answers(lender, monkeypatch):
     app = create_app(lender, [], token=None, loopback=True)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None))
     with serving.claim("127.0.0.1", 0, None) as bound, ThreadPoolExecutor(places + 3) as pool:
-        Thread(target=server.run, args=([bound],), daemon=True).start()
+        thread = Thread(target=server.run, args=([bound],), daemon=True)
+        thread.start()
         while not server.started:
             time.sleep(0.01)
         with httpx.Client(
@@ -150,6 +151,7 @@ def test_a_full_queue_is_refused_while_health_answers(lender, monkeypatch):
             released.set()
             rest = [reply.result().status_code for reply in replies]
         server.should_exit = True
+        thread.join()
     assert (first, health, rest) == ([429] * 3, {"status": "ready"}, [200] * places)
 
 
