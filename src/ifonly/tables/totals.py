@@ -32,6 +32,7 @@ def without_totals(source: object, parts: Iterable[pd.DataFrame]) -> Iterator[pd
                 _logger.warning(
                     f"The last row of {source} is skipped, as it holds the sums of the others."
                 )
-                yield from [part.iloc[:-1]] * (len(part) > 1)
+                if len(part) > 1:
+                    yield part.iloc[:-1]
                 return
         yield part
