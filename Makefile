@@ -13,6 +13,7 @@ lint: .venv/lint.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
 benchmarks: .venv/benchmarks.installed
 	for script in race speed command service accuracy confidence optimality sampler scale \

@@ -4,9 +4,9 @@ import subprocess
 import warnings
 from pathlib import Path
 
+import baselines
 import numpy as np
 import pandas as pd
-import rivals
 from common import kept, print_header, print_row, remembered, timed, version
 from deployed import CASES, Setting, explainer, tables
 from matplotlib.figure import Figure
@@ -40,7 +40,7 @@ def race(name):
         code = version("models/*.py", "search/**/*.py", "verify/*.py")
         place = folder / (f"{tool} {code}" if tool in OURS else tool)
         try:
-            report = rivals.run(tool, setting, place, cases, batch=batch)
+            report = baselines.run(tool, setting, place, cases, batch=batch)
         except subprocess.CalledProcessError as error:
             print(f"{tool} would not {'install' if 'pip' in error.cmd else f'run; see {place}'}.")
             continue

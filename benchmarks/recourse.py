@@ -4,9 +4,9 @@ import warnings
 from functools import partial
 from itertools import chain
 
+import baselines
 import numpy as np
 import pandas as pd
-import rivals
 from common import interval, print_header, print_row, remembered, version
 from deployed import DESIRED, SETTINGS, explainer
 
@@ -27,10 +27,11 @@ def ours(setting, **options):
 def judged(setting):
     """For each way to get answers, a line for each case."""
     ways = {
-        peer: lambda peer=peer: rivals.from_peer(setting, peer) for peer in rivals.peers(setting)
+        peer: lambda peer=peer: baselines.from_peer(setting, peer)
+        for peer in baselines.peers(setting)
     }
-    ways["Random legal rows"] = lambda: rivals.from_random_rows(setting)
-    ways["Nearest real row"] = lambda: rivals.from_real_rows(setting)
+    ways["Random legal rows"] = lambda: baselines.from_random_rows(setting)
+    ways["Nearest real row"] = lambda: baselines.from_real_rows(setting)
     ways[BARE] = lambda: ours(setting, confidence=None, plausible=False)
     for level in (None, *CONFIDENCES):
         ways[f"ifonly, {level}"] = lambda level=level: ours(setting, confidence=level)
@@ -52,27 +53,27 @@ def margins(lines):
     return [frame for way, frame in lines.items() if way.startswith(("ifonly, None", "margin"))]
 
 
-def matched(rival, ladder):
-    """Both costs where both answer, at the rival's survival; and whether the ladder gets there.
+def matched(baseline, ladder):
+    """Both costs where both answer, at the baseline's survival; and whether the ladder gets there.
 
     Between two rungs, costs are interpolated. A ladder that falls short gives its best rung.
     """
     below = None
     for own in ladder:
-        both = rival["usable"] & own["usable"] & (True if below is None else below["usable"])
+        both = baseline["usable"] & own["usable"] & (True if below is None else below["usable"])
         if both.sum() < 3:
             break
-        costs, wanted = own["cost"][both], rival["survival"][both].mean()
+        costs, wanted = own["cost"][both], baseline["survival"][both].mean()
         if (reached := own["survival"][both].mean()) >= wanted:
             if below is not None and (before := below["survival"][both].mean()) < reached:
                 share = max(0, (wanted - before) / (reached - before))
                 costs = share * costs + (1 - share) * below["cost"][both]
-            return costs.to_numpy(), rival["cost"][both].to_numpy(), True
+            return costs.to_numpy(), baseline["cost"][both].to_numpy(), True
         below = own
-    both = rival["usable"] & (False if below is None else below["usable"])
+    both = baseline["usable"] & (False if below is None else below["usable"])
     return (
-        (rival if below is None else below)["cost"][both].to_numpy(),
-        rival["cost"][both].to_numpy(),
+        (baseline if below is None else below)["cost"][both].to_numpy(),
+        baseline["cost"][both].to_numpy(),
         False,
     )
 

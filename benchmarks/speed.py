@@ -14,7 +14,8 @@ import pandas as pd
 from common import fitted, print_header, print_row, split, timed
 
 import ifonly
-from ifonly.search.rough import rough_slack_and_gradient
+from ifonly.explainer import fitted_of
+from ifonly.search.gradient.surrogate import surrogate_slack_and_gradient
 from ifonly.verify.goal import class_goal
 
 CORES = sorted(os.sched_getaffinity(0))
@@ -38,7 +39,7 @@ def on_cores(count, function):
 def rates():
     """GFLOPS of a large product, and of the steering draws' values and gradients."""
     square = np.random.default_rng(0).random((2_048, 2_048), np.float32)
-    stack = fitted("german_credit", 0, 0)._model.stack
+    stack = fitted_of(fitted("german_credit", 0, 0)).draws.stack
     widths, rows = np.array(stack.network.widths), 1_024
     shared = stack.network, stack.steering_parameters, 1.28
     inputs, goal = square[:rows, : widths[0]], class_goal(np.ones(rows, int), 2, None)
@@ -51,7 +52,7 @@ def rates():
         / min(warm(lambda: square @ square, 5), warm(lambda: np.asarray(product(square)), 5)),
         1e-9
         * work
-        / warm(lambda: stack.tiler.run(rough_slack_and_gradient, shared, inputs, goal), 15),
+        / warm(lambda: stack.tiler.run(surrogate_slack_and_gradient, shared, inputs, goal), 15),
     )
 
 

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 
 import ifonly
+from ifonly.draws.neural.networks import Networks
+from ifonly.draws.neural.packed import packed_stack
 from ifonly.explainer import Explainer
-from ifonly.fitted import Fitted
-from ifonly.models.packed import packed_stack
+from ifonly.model.fitted import Fitted
+from ifonly.tables.encoding import Encoding
 from ifonly.tables.frames import as_table
 from ifonly.tables.infer import infer_schema
 from ifonly.tables.target import ClassTarget
@@ -51,8 +53,9 @@ def linear_explainer(table, weights, bias, shifts=0.0):
     A category's weight is a dict by level. `shifts` has a value for each of the 128 draws.
     """
     schema = infer_schema(as_table(table), targets=(), ignore=(), categorical=())
-    slopes = np.zeros(schema.offsets[-1])
-    for column, start in zip(schema.columns, schema.offsets, strict=False):
+    encoding = Encoding(schema)
+    slopes = np.zeros(encoding.offsets[-1])
+    for column, start in zip(schema.columns, encoding.offsets, strict=False):
         weight = weights.get(column.name, 0)
         if isinstance(weight, dict):
             effects = [weight.get(level, 0) for level in column.levels]
@@ -63,8 +66,8 @@ def linear_explainer(table, weights, bias, shifts=0.0):
             bias += weight * column.centre
     layer = np.zeros((128, len(slopes), 2), np.float32), np.zeros((128, 2), np.float32)
     layer[0][..., 1], layer[1][..., 1] = slopes, bias + shifts
-    stack = packed_stack([layer], steering=32)
-    return Explainer(Fitted(schema, ClassTarget(("y",), ("no", "yes")), stack, None, {}))
+    draws = Networks(packed_stack([layer], steering=32), encoding)
+    return Explainer(Fitted(schema, ClassTarget(("y",), ("no", "yes")), draws, None, {}))
 
 
 def real_linear_explainer(table, weights, bias, shifts=0.0, **options):

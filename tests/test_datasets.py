@@ -7,7 +7,7 @@ from threading import Thread
 import pytest
 
 import ifonly
-from ifonly import downloads
+from ifonly._util import downloads
 
 ARFF = b"@relation r\n@attribute x real\n@attribute class {a,b}\n@data\n1,a\n2,b\n"
 FILE = "pima_diabetes/diabetes.arff"

@@ -11,9 +11,10 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 import ifonly
+from ifonly.explainer import fitted_of
+from ifonly.model.file import checksum
 from ifonly.rules.policy import bind
 from ifonly.rules.spec import as_rules
-from ifonly.storage import _checksum
 from ifonly.tables.training import read_training_data
 
 FORMAT_2 = Path(__file__).parent / "formats" / "2"
@@ -37,13 +38,28 @@ RULES = (
 )
 
 
-@seeded
-@given(RULES)
-def test_rules_are_refused_or_mean_the_same_when_written_out(lender, rules):
-    with suppress(ifonly.IfonlyError):
+def accepted(check, *strategies, examples=300):
+    """How many of the made-up inputs got through `check`, and were not refused on the way."""
+    passes = []
+
+    @settings(seeded, max_examples=examples)
+    @given(st.tuples(*strategies))
+    def run(arguments):
+        with suppress(ifonly.IfonlyError):
+            check(*arguments)
+            passes.append(True)
+
+    run()
+    return len(passes)
+
+
+def test_rules_are_refused_or_mean_the_same_when_written_out(lender):
+    def check(rules):
         read = as_rules(rules)
-        bind(read, lender._model.schema)
-        assert repr(as_rules(json.loads(json.dumps(read._as_dict())))) == repr(read)
+        bind(read, fitted_of(lender).schema)
+        assert as_rules(json.loads(json.dumps(read.as_dict()))) == read
+
+    assert accepted(check, RULES) >= 15
 
 
 @seeded
@@ -62,24 +78,32 @@ def test_a_rules_file_is_read_or_named(tmp_path_factory, pieces):
 CELLS = ["", "1", "2.5", "1,5", "1.234", "1,234", "007", "a", "y", "NA", "Total", '"', "1e999", "€"]
 
 
-@seeded
-@given(
-    st.lists(st.lists(st.sampled_from(CELLS), min_size=3, max_size=3), min_size=10, max_size=14),
-    st.sampled_from(",;\t"),
-)
-def test_a_table_is_refused_or_keeps_its_rows_apart(tmp_path_factory, rows, separator):
-    file = tmp_path_factory.getbasetemp() / "table.csv"
-    file.write_text("\n".join(map(separator.join, [["a", "b", "y"], *rows])), "utf-8")
-    with suppress(ifonly.IfonlyError):
-        data = read_training_data(file, "y", None, (), ())
+def test_a_table_is_refused_or_keeps_its_rows_apart(tmp_path):
+    def check(rows, separator):
+        lines = [["a", "b", "y"], *([*row, "pq"[at % 2]] for at, row in enumerate(rows))]
+        (tmp_path / "table.csv").write_text("\n".join(map(separator.join, lines)), "utf-8")
+        data = read_training_data(tmp_path / "table.csv", "y", None, (), ())
         assert len(data.codes) == len(data.outcomes) <= len(rows)
+        if not any('"' in row or "Total" in row for row in rows):
+            assert data.outcomes.tolist() == [at % 2 for at in range(len(rows))]
+
+    row = st.lists(st.sampled_from(CELLS), min_size=2, max_size=2)
+    assert accepted(check, st.lists(row, min_size=10, max_size=14), st.sampled_from(",;\t")) >= 30
 
 
 @pytest.mark.parametrize("task", ["classes", "numbers"])
-@settings(seeded, max_examples=150)
-@given(data=st.data())
-def test_a_model_with_forged_metadata_is_refused_or_predicts(tmp_path_factory, task, data):
-    original, file = FORMAT_2 / f"{task}.ifonly", tmp_path_factory.getbasetemp() / "forged"
+def test_a_model_with_forged_metadata_is_refused_or_predicts(tmp_path, task):
+    original = FORMAT_2 / f"{task}.ifonly"
+
+    def check(data):
+        forge(original, tmp_path / "forged", data)
+        assert len(ifonly.load(tmp_path / "forged").predict(FORMAT_2 / "cases.csv"))
+
+    assert 10 <= accepted(check, st.data(), examples=150) <= 140
+
+
+def forge(original, file, data):
+    """With one value of its metadata replaced, and a checksum to match."""
     tensors = load_file(original)
     with safe_open(original, "np") as opened:
         description = json.loads(opened.metadata()["ifonly"])
@@ -91,7 +115,5 @@ def test_a_model_with_forged_metadata_is_refused_or_predicts(tmp_path_factory, t
             st.sampled_from(list(holder if type(holder) is dict else range(len(holder))))
         )
     holder[key] = data.draw(ANYTHING)
-    description["checksum"] = _checksum(description, tensors)
+    description["checksum"] = checksum(description, tensors)
     save_file(tensors, file, {"ifonly": json.dumps(description)})
-    with suppress(ifonly.IfonlyError):
-        assert len(ifonly.load(file).predict(FORMAT_2 / "cases.csv"))

@@ -6,7 +6,7 @@ from conftest import refusal
 from scipy.stats import binomtest, ttest_1samp
 
 from ifonly import metrics
-from ifonly.trust import intervals
+from ifonly._util import intervals
 
 ORIGINALS = [[0, 0], [1, 1], [5, 5]]
 ANSWERS = [[3, 4], [1, 3], [np.nan, np.nan]]

@@ -7,11 +7,11 @@ from ifonly.errors import IfonlyError, IfonlyWarning
 
 if TYPE_CHECKING:
     from ifonly import datasets, methods, metrics
-    from ifonly.comparing import compare
     from ifonly.explainer import Explainer, fit, from_draws, load
+    from ifonly.research.compare import compare
     from ifonly.results import Audit, Explanations, PriceOfCertainty
     from ifonly.rules.spec import Rules
-    from ifonly.tables.source import TableFile
+    from ifonly.tables.io.source import TableFile
 
 __version__ = "0.1.0"
 __all__ = [
@@ -39,8 +39,8 @@ _HOMES = {
     "Explanations": "results",
     "PriceOfCertainty": "results",
     "Rules": "rules.spec",
-    "TableFile": "tables.source",
-    "compare": "comparing",
+    "TableFile": "tables.io.source",
+    "compare": "research.compare",
     "fit": "explainer",
     "from_draws": "explainer",
     "load": "explainer",

@@ -12,9 +12,9 @@ from urllib.parse import unquote
 import numpy as np
 import pandas as pd
 
-from ifonly.downloads import fetch
+from ifonly._util.downloads import fetch
 from ifonly.errors import require_choice
-from ifonly.tables.files import read_file
+from ifonly.tables.io.files import read_file
 
 __all__ = ["load", "names"]
 

@@ -4,30 +4,31 @@ import logging
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import replace
-from functools import cached_property, partial
-from time import monotonic
-from typing import Any
+from dataclasses import fields
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ifonly import asking
-from ifonly.answering import Answering
-from ifonly.auditing import audit_rows
-from ifonly.disk import PathLike
+from ifonly._util.disk import PathLike
+from ifonly.audit.run import audit
 from ifonly.errors import IfonlyWarning, InputError, require_whole
-from ifonly.fitted import Fitted
-from ifonly.pricing import price
+from ifonly.explain.price import price
+from ifonly.explain.question import threshold_for
+from ifonly.explain.request import Request
+from ifonly.explain.run import explain
+from ifonly.model.build import assemble
+from ifonly.model.file import load_model, save_model
+from ifonly.model.fitted import Fitted
 from ifonly.report import text
-from ifonly.results import Audit, Explanations, PriceOfCertainty
-from ifonly.rules.spec import Rules, as_rules, column_names
-from ifonly.search.published.walk import Method, read_method
-from ifonly.storage import file_checksum, load_model, save_model
-from ifonly.summarising import explain_cases
+from ifonly.results import Audit, Explanations, PriceOfCertainty, contents_of
+from ifonly.rules.spec import Rules, column_names
 from ifonly.tables.cells import Label
 from ifonly.tables.target import ClassTarget
 from ifonly.tables.training import TrainingData, read_training_data
-from ifonly.verify import request
+
+if TYPE_CHECKING:
+    from ifonly.search.published.walk import Method
 
 RulesLike = Rules | Mapping[str, Any] | PathLike | None
 _logger = logging.getLogger("ifonly")
@@ -66,10 +67,13 @@ def fit(
             `predict`, or a function of a frame.
         threshold: As in `{"approved": 0.7}`: give that class from that probability on.
         seed: One seed gives one model.
+
+    Example:
+        >>> ifonly.fit(loans, "decision", hidden=(16,), draws=64).classes
+        ['approved', 'refused']
     """
     # Here, so that a program which only explains does not wait for the samplers' libraries.
-    from ifonly.fitting import assemble
-    from ifonly.inference.training import train
+    from ifonly.draws.neural.inference.training import train
 
     seed = require_whole("seed", seed, 0)
     data = _read(table, target, task, ignore, categorical, keep_all=False)
@@ -98,8 +102,17 @@ def from_draws(
             logits or regression means. Inputs are the table's columns in order: numbers as they
             are written, and categories one-hot.
         parameters: Arrays, or dicts and lists of them, with the draws on the first axis.
+
+    Example:
+        >>> slopes = np.linspace(0.1, 0.2, 64)
+        >>> def network(slope, inputs):
+        ...     return slope * (50 - inputs[:, 0])  # the log-odds of "refused"
+        >>> table = loans[["income", "decision"]]
+        >>> made = ifonly.from_draws(table, "decision", network=network, parameters=slopes)
+        >>> made.predict({"income": 70})["prediction"].item()
+        'approved'
     """
-    from ifonly.fitting import assemble, outside_draws
+    from ifonly.draws.neural.inference.elsewhere import outside_draws
 
     seed = require_whole("seed", seed, 0)
     data = _read(table, target, task, ignore, categorical, keep_all=True)
@@ -108,7 +121,18 @@ def from_draws(
 
 
 def load(path: PathLike, *, model: Any = None, network: Any = None) -> "Explainer":
-    """Open a model file. It holds no code, so pass any `model` or `network` of your own again."""
+    """Open a model file. It holds no code, and opening it runs none.
+
+    Args:
+        path: A file from `Explainer.save` or `ifonly fit`.
+        model: Your own model again, if `fit` was given one.
+        network: The function again, if the file came from `from_draws`.
+
+    Example:
+        >>> explainer.save("loans.ifonly")
+        >>> ifonly.load("loans.ifonly").classes
+        ['approved', 'refused']
+    """
     return Explainer(load_model(path, model=model, network=network))
 
 
@@ -122,48 +146,71 @@ def _read(
     return data
 
 
-def _announced(model: Fitted) -> "Explainer":
-    for concern in model.diagnostics["warnings"]:
+def _announced(fitted: Fitted) -> "Explainer":
+    for concern in fitted.diagnostics["warnings"]:
         warnings.warn(concern, IfonlyWarning, stacklevel=3)
-    return Explainer(model)
+    return Explainer(fitted)
 
 
 class Explainer:
     """A fitted model, which predicts and explains. Get one from `fit` or `load`."""
 
-    def __init__(self, model: Fitted) -> None:
-        self._model = model
+    def __init__(self, fitted: Fitted) -> None:
+        self._fitted = fitted
 
     def __repr__(self) -> str:
-        title = f"Explainer of {', '.join(map(repr, self._model.target.names))}."
-        return "\n".join([title, *text.model(self._model.diagnostics)])
+        title = f"Explainer of {', '.join(map(repr, self._fitted.target.names))}."
+        return "\n".join([title, *text.model(self._fitted.diagnostics)])
 
     @property
     def classes(self) -> list[Label] | None:
         """The labels, sorted; None for regression."""
-        target = self._model.target
+        target = self._fitted.target
         return list(target.classes) if isinstance(target, ClassTarget) else None
 
     @property
     def diagnostics(self) -> dict[str, Any]:
         """Held-out quality, the sampler's health, and how each column was read."""
-        return deepcopy(self._model.diagnostics)
+        return deepcopy(self._fitted.diagnostics)
 
     def save(self, path: PathLike, *, rows: bool = True) -> None:
-        """Write the model file. It holds up to 6,000 training rows, unless `rows` is false."""
-        save_model(self._model, path, rows=rows)
+        """Write the model file.
+
+        Args:
+            path: Where to write it.
+            rows: Keep up to 6,000 training rows in it, which plausibility needs.
+
+        Example:
+            >>> explainer.save("loans.ifonly", rows=False)
+        """
+        save_model(self._fitted, path, rows=rows)
 
     def predict(self, table: Any, *, threshold: Mapping[Any, float] | None = None) -> Any:
-        """Each row's `prediction`, `probability`, `confidence`, `epistemic` and `aleatoric`."""
-        cases = self._model.open(table)
-        codes = self._model.schema.read_strictly(cases)
-        frame = self._model.predictions(cases, codes, asking.threshold_for(self._model, threshold))
-        return cases.in_own_kind(frame.set_axis(cases.frame.index))
+        """Each row's `prediction`, `probability`, `confidence`, `epistemic` and `aleatoric`.
+
+        Args:
+            table: The cases; one case may be a dict.
+            threshold: Overrides the one given to `fit`.
+
+        Example:
+            >>> explainer.predict(declined)["prediction"].tolist()
+            ['refused', 'refused', 'refused']
+        """
+        rows = self._fitted.read(table)
+        frame = self._fitted.predictions(rows, threshold_for(self._fitted, threshold))
+        return rows.source.in_own_kind(frame.set_axis(rows.source.frame.index))
 
     def predict_draws(self, table: Any) -> np.ndarray:
-        """Probabilities in the order of `classes`, or regression means: (draws, rows, outputs)."""
-        model = self._model
-        return model.draws(model.schema.read_strictly(model.open(table)))
+        """Probabilities in the order of `classes`, or regression means: (draws, rows, outputs).
+
+        Args:
+            table: The cases; one case may be a dict.
+
+        Example:
+            >>> explainer.predict_draws(declined).shape
+            (64, 3, 2)
+        """
+        return self._fitted.each_draw(self._fitted.read(table))
 
     def explain(
         self,
@@ -176,7 +223,7 @@ class Explainer:
         norm: str = "l1",
         plausible: bool | float = True,
         challengers: Iterable[Any] | None = None,
-        method: Method | str = "auto",
+        method: "Method | str" = "auto",
         threshold: Mapping[Any, float] | None = None,
         time_limit: float | None = None,
         seed: int = 0,
@@ -199,24 +246,13 @@ class Explainer:
             threshold: Overrides the one given to `fit`.
             time_limit: Seconds for the whole call.
             seed: One seed gives one result.
+
+        Example:
+            >>> result = explainer.explain(declined, "approved", rules={"fixed": ["education"]})
+            >>> result.summary["status"].tolist()
+            ['found', 'found', 'found']
         """
-        model, deadline = self._model, monotonic() + request.read_time_limit(time_limit)
-        count, seed = request.read_count(count), require_whole("seed", seed, 0)
-        rules = as_rules(rules)
-        verifier = asking.verifier_for(
-            model, rules=rules, confidence=confidence, plausible=plausible, norm=norm
-        )
-        gate = asking.threshold_for(model, threshold)
-        reading = asking.read_cases(model, table, desired, gate)
-        rivals = asking.adopt_all("Challenger", challengers, model.form, reading.readable(), gate)
-        answering = Answering(
-            replace(verifier, challengers=rivals), read_method(method), count, deadline, seed
-        )
-        options = {"count": count, "norm": norm, "method": str(method), "time_limit": time_limit}
-        backdrop = asking.backdrop(
-            model, self._checksum, answering.verifier, rules, desired, gate, options, seed
-        )
-        return explain_cases(model, answering, reading, gate, backdrop)
+        return Explanations(explain(self._fitted, table, _request(locals())))
 
     def price_of_certainty(
         self,
@@ -226,21 +262,27 @@ class Explainer:
         confidences: Sequence[float] | None = None,
         **options: Any,
     ) -> PriceOfCertainty:
-        """One case's cheapest answer at each confidence, by default from 0.5 to 0.99.
+        """One case's cheapest answer at each of several confidences.
 
-        `options` are those of `explain`, but for `confidence` and `count`.
+        Args:
+            case: A table of one row, or a dict.
+            desired: As in `explain`.
+            confidences: By default, from 0.5 to 0.99.
+            options: Those of `explain`, but for `confidence` and `count`.
+
+        Example:
+            >>> prices = explainer.price_of_certainty(declined.head(1), confidences=[0.6, 0.9])
+            >>> prices.summary["cost"].is_monotonic_increasing
+            True
         """
-        opened = self._model.open(case)
+        opened = self._fitted.open(case)
         if len(opened) != 1 or options.keys() & {"confidence", "count"}:
             raise InputError(
                 "price_of_certainty takes one case, a list of confidences, and no confidence or "
                 "count; use explain for more."
             )
-        return price(
-            lambda confidence: self.explain(opened, desired, confidence=confidence, **options),
-            confidences,
-            self._model.stack.checking,
-        )
+        request = Request(desired=desired, **options)
+        return PriceOfCertainty(price(self._fitted, opened, request, confidences))
 
     def audit(
         self,
@@ -257,17 +299,27 @@ class Explainer:
 
         Args:
             counterfactuals: A table, or an `Explanations`, which brings its own originals.
+            desired: As in `explain`.
             originals: The cases that they came from: paired by a column `ifonly_row`, else by
                 position. A lone one stands for all. Without them `desired` must be given.
-        """
-        model, rules = self._model, as_rules(rules)
-        verifier = asking.verifier_for(
-            model, rules=rules, confidence=confidence, plausible=plausible
-        )
-        gate = asking.threshold_for(model, threshold)
-        backdrop = asking.backdrop(model, self._checksum, verifier, rules, desired, gate, {}, None)
-        return audit_rows(model, verifier, counterfactuals, desired, originals, gate, backdrop)
+            rules, confidence, plausible, threshold: As in `explain`.
 
-    @cached_property
-    def _checksum(self) -> str | None:
-        return file_checksum(self._model)
+        Example:
+            >>> by_hand = declined.assign(income=0.5)
+            >>> explainer.audit(by_hand, "approved").summary["verdict"].tolist()
+            ['not_reached', 'not_reached', 'not_reached']
+        """
+        request = _request(locals())
+        if isinstance(counterfactuals, Explanations):
+            counterfactuals = contents_of(counterfactuals)
+        return Audit(audit(self._fitted, counterfactuals, originals, request))
+
+
+def _request(arguments: dict[str, Any]) -> Request:
+    """From a method's arguments, so that an option is named only in its signature."""
+    return Request(**{f.name: arguments[f.name] for f in fields(Request) if f.name in arguments})
+
+
+def fitted_of(explainer: Explainer) -> Fitted:
+    """For the rest of ifonly. It is not public."""
+    return explainer._fitted  # noqa: SLF001

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial.distance import cdist, pdist
 
 from ifonly.errors import InputError, require_whole
-from ifonly.trust.detectors import LARGEST_INLIER_FACTOR, NEIGHBOURS, local_outlier_factor
+from ifonly.plausibility.detectors import LARGEST_INLIER_FACTOR, NEIGHBOURS, local_outlier_factor
 
 __all__ = [
     "changes",

@@ -1,197 +1,199 @@
 """What `explain`, `price_of_certainty` and `audit` return."""
 
-from collections.abc import Callable
 from copy import deepcopy
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-import numpy as np
-import pandas as pd
-
-from ifonly.disk import PathLike, replacing
+from ifonly._util.disk import PathLike
+from ifonly.audit.run import AuditResult
 from ifonly.errors import InputError, require_whole
-from ifonly.report import export, groups, pages, plots, text
-from ifonly.report.backdrop import Backdrop, Story
-from ifonly.tables.frames import Table
+from ifonly.explain.price import PriceResult
+from ifonly.explain.result import ExplainResult
+from ifonly.report import plots, text
+from ifonly.report.lines import Lines
 
-_PRINTED_CASES = 20
+_PRINTED_CASES, _HINT = 20, "See .summary for them all."
+
+Result = TypeVar("Result", bound=Lines)
 
 
-class _Lines:
+class _Lines(Generic[Result]):
     """A summary, with a row of the user's for each of its lines."""
 
-    def __init__(self, rows: Table, summary: pd.DataFrame, backdrop: Backdrop) -> None:
-        self._rows = rows
-        self._summary = summary
-        self._backdrop = backdrop
+    def __init__(self, result: Result) -> None:
+        self._result = result
 
     @property
     def summary(self) -> Any:
         """A frame of the kind that the rows came in, in input order."""
-        return self._rows.in_own_kind(self._summary.copy())
+        return self._in_own_kind(self._result.summary.copy())
 
     def to_frame(self) -> Any:
-        """The user's columns, then the summary's with the prefix `ifonly_`, line for line."""
-        return self._rows.in_own_kind(self._joined())
+        """The user's columns, then the summary's with the prefix `ifonly_`, line for line.
+
+        Example:
+            >>> result.to_frame()["ifonly_status"].tolist()
+            ['found', 'found', 'found']
+        """
+        return self._in_own_kind(self._result.joined())
 
     def save(self, path: PathLike) -> None:
-        """Write `to_frame()` as CSV, TSV, Excel, Parquet or JSON, by the extension of `path`."""
-        export.write([self._joined()], path, self._backdrop.run)
+        """Write `to_frame()` to a file.
 
-    def _save_or_report(self, path: PathLike, page: Callable[[], str]) -> None:
-        export.check_destination(path, report=True)
-        if not export.is_report(path):
-            return _Lines.save(self, path)
-        with replacing(path) as temporary:
-            temporary.write_text(page(), "utf-8", "backslashreplace")
-        return None
+        Args:
+            path: Its extension picks CSV, TSV, Excel, Parquet or JSON.
 
-    def _joined(self) -> pd.DataFrame:
-        return export.beside(self._rows.frame, self._summary)
+        Example:
+            >>> explainer.price_of_certainty(declined.head(1)).save("price.csv")
+        """
+        self._result.save_table(path)
+
+    def _in_own_kind(self, frame: Any) -> Any:
+        return self._result.rows.in_own_kind(frame)
 
 
-class _Answers(_Lines):
+class _Answers(_Lines[Result]):
     """Each row is the answer, or else the case as it stands."""
 
     @property
     def counterfactuals(self) -> Any:
         """The verified rows, one for each `found` line, in the input's columns and types."""
-        return self._rows.take(self._found).as_given()
-
-    @property
-    def _found(self) -> np.ndarray:
-        return np.flatnonzero(self._summary["status"] == "found")
+        return self._result.rows.take(self._result.found).as_given()
 
 
-class Explanations(_Answers):
+class Explanations(_Answers[ExplainResult]):
     """The answers for a table of cases: a line for each, and a line for each case without one."""
-
-    def __init__(
-        self,
-        rows: Table,
-        cases: Table,
-        summary: pd.DataFrame,
-        changes: pd.DataFrame,
-        story: Story,
-        backdrop: Backdrop,
-        acceptance: Callable[[Any], np.ndarray],
-    ) -> None:
-        super().__init__(rows, summary, backdrop)
-        self._cases = cases.take(np.arange(len(cases)))  # a copy, which the caller cannot edit
-        self._changes = changes
-        self._story = story
-        self._acceptance = acceptance
 
     @property
     def changes(self) -> Any:
         """A line per changed cell: `row`, `rank`, `column`, `old` and `new`."""
-        changes = self._changes.copy()
-        if self._rows.foreign is not None:
+        changes = self._result.changes.copy()
+        if self._result.rows.foreign is not None:
             # Only pandas lets one column hold both numbers and categories.
             changes = changes.astype({"old": "string", "new": "string"})
-        return self._rows.in_own_kind(changes)
+        return self._in_own_kind(changes)
 
     def by(self, column: str | int) -> Any:
-        """The found rate and the mean cheapest cost, with 95% intervals, by the cases' `column`."""
-        return self._rows.in_own_kind(groups.by_group(self._summary, self._cases.column(column)))
-
-    def leans_on(self) -> Any:
-        """The share of the cheapest answers that change each column, with a 95% interval."""
-        return self._rows.in_own_kind(groups.by_column(self._summary, self._changes))
-
-    def survival(self, models: Any) -> Any:
-        """For each `found` line, how many of `models` give it its outcome, and what share."""
-        accepted = self._acceptance(models)
-        if not len(accepted):
-            raise InputError("survival needs a list of your retrained models, and it is empty.")
-        lines = self._summary[["row", "rank", "confidence"]].take(self._found)
-        lines = lines.assign(accepted_by=accepted.sum(axis=0), survival=accepted.mean(axis=0))
-        return self._rows.in_own_kind(lines.reset_index(drop=True))
-
-    def save(self, path: PathLike, *, by: str | int | None = None) -> None:
-        """Write a report as .html, or `to_frame()` as CSV, TSV, Excel, Parquet or JSON.
+        """The found rate and the mean cheapest cost of each group of cases, with 95% intervals.
 
         Args:
-            by: The column whose groups a report compares; by default, fixed categories.
+            column: The column of the cases whose values make the groups.
+
+        Example:
+            >>> result.by("owner")["found"].sum().item()
+            3
         """
-        self._save_or_report(path, lambda: self._page(by))
+        return self._in_own_kind(self._result.by(column))
+
+    def leans_on(self) -> Any:
+        """The share of the cheapest answers that change each column, with a 95% interval.
+
+        Example:
+            >>> list(result.leans_on())
+            ['column', 'answers', 'share', 'share_low', 'share_high']
+        """
+        return self._in_own_kind(self._result.leans_on())
+
+    def survival(self, models: Any) -> Any:
+        """For each `found` line, how many of `models` give it its outcome, and what share.
+
+        Args:
+            models: Your own models, such as the same learner trained on later data.
+
+        Example:
+            >>> result.survival([lambda rows: ["approved"] * len(rows)])["survival"].tolist()
+            [1.0, 1.0, 1.0]
+        """
+        accepted = self._result.accepted_by(models)
+        if not len(accepted):
+            raise InputError("survival needs a list of your retrained models, and it is empty.")
+        lines = self._result.summary[["row", "rank", "confidence"]].take(self._result.found)
+        lines = lines.assign(accepted_by=accepted.sum(axis=0), survival=accepted.mean(axis=0))
+        return self._in_own_kind(lines.reset_index(drop=True))
+
+    def save(self, path: PathLike, *, by: str | int | None = None) -> None:
+        """Write a report, or `to_frame()`.
+
+        Args:
+            path: Its extension picks an HTML report, or CSV, TSV, Excel, Parquet or JSON.
+            by: The column whose groups a report compares; by default, fixed categories.
+
+        Example:
+            >>> result.save("report.html", by="owner")
+        """
+        self._result.save(path, by)
 
     def plot(self, row: int | None = None) -> Any:
-        """A Matplotlib figure of the case at position `row`, or else of them all."""
-        if row is not None:
-            row = require_whole("row", row, 0, len(self._cases) - 1)
-        return plots.explanations(self._backdrop, self._summary, self._changes, self._story, row)
+        """A Matplotlib figure.
 
-    def _page(self, by: str | int | None = None, *, fragment: bool = False) -> str:
-        names = self._backdrop.fixed_categories() if by is None else [by]
-        grouped = [groups.by_group(self._summary, self._cases.column(name)) for name in names]
-        return pages.explanations(
-            self._backdrop, self._summary, self._changes, self._story, grouped, fragment=fragment
+        Args:
+            row: The position of one case to show; by default it shows them all.
+
+        Example:
+            >>> result.plot(row=0).savefig("case.png")
+        """
+        result = self._result
+        if row is not None:
+            row = require_whole("row", row, 0, len(result.cases) - 1)
+        return plots.explanations(
+            result.context, result.summary, result.changes, result.details, row
         )
 
     def _repr_html_(self) -> str:
-        return self._page(fragment=True)
+        return self._result.page(fragment=True)
 
     def __repr__(self) -> str:
-        return self._text(_PRINTED_CASES, "See .summary for them all.")
-
-    def _text(self, limit: int | None, hint: str) -> str:
-        changes = self._changes.head(0) if self._rows.image_shape else self._changes
-        return text.explanations(self._summary, changes, self._story.goals, limit=limit, hint=hint)
+        return self._result.text(_PRINTED_CASES, _HINT)
 
 
-class PriceOfCertainty(_Answers):
+class PriceOfCertainty(_Answers[PriceResult]):
     """One case's cheapest answer at each of several confidences, a line for each."""
 
-    def __init__(self, rows: Table, summary: pd.DataFrame, goal: str, backdrop: Backdrop) -> None:
-        super().__init__(rows, summary, backdrop)
-        self._goal = goal
-
     def plot(self) -> Any:
-        """A Matplotlib figure of the cost against the confidence asked for."""
-        return plots.price_of_certainty(self._summary, self._goal)
+        """A Matplotlib figure of the cost against the confidence asked for.
+
+        Example:
+            >>> explainer.price_of_certainty(declined.head(1)).plot().savefig("price.png")
+        """
+        return plots.price_of_certainty(self._result.summary, self._result.goal)
 
     def __repr__(self) -> str:
-        return text.price_of_certainty(self._summary, self._goal)
+        return text.price_of_certainty(self._result.summary, self._result.goal)
 
 
-class Audit(_Lines):
+class Audit(_Lines[AuditResult]):
     """A verdict on each counterfactual, and figures for the whole set."""
-
-    def __init__(
-        self,
-        rows: Table,
-        summary: pd.DataFrame,
-        overall: dict[str, Any],
-        story: Story,
-        backdrop: Backdrop,
-    ) -> None:
-        super().__init__(rows, summary, backdrop)
-        self._story = story
-        self._overall = overall
 
     @property
     def overall(self) -> dict[str, Any]:
         """The share that is `sound`, and how the set compares with real rows."""
-        return deepcopy(self._overall)
+        return deepcopy(self._result.overall)
 
     def save(self, path: PathLike) -> None:
-        """Write a report as .html, or `to_frame()` as CSV, TSV, Excel, Parquet or JSON."""
-        self._save_or_report(path, self._page)
+        """Write a report, or `to_frame()`.
+
+        Args:
+            path: Its extension picks an HTML report, or CSV, TSV, Excel, Parquet or JSON.
+
+        Example:
+            >>> explainer.audit(result, "approved").save("audit.html")
+        """
+        self._result.save(path)
 
     def plot(self) -> Any:
-        """A Matplotlib figure of the verdicts, and of each row's confidence and plausibility."""
-        return plots.audit(self._backdrop, self._summary, self._overall)
+        """A Matplotlib figure of the verdicts, and of each row's confidence and plausibility.
 
-    def _page(self, *, fragment: bool = False) -> str:
-        return pages.audit(
-            self._backdrop, self._summary, self._overall, self._story, fragment=fragment
-        )
+        Example:
+            >>> explainer.audit(result, "approved").plot().savefig("audit.png")
+        """
+        return plots.audit(self._result.context, self._result.summary, self._result.overall)
 
     def _repr_html_(self) -> str:
-        return self._page(fragment=True)
+        return self._result.page(fragment=True)
 
     def __repr__(self) -> str:
-        return self._text(_PRINTED_CASES, "See .summary for them all.")
+        return self._result.text(_PRINTED_CASES, _HINT)
 
-    def _text(self, limit: int | None, hint: str) -> str:
-        return text.audit(self._summary, self._overall, limit=limit, hint=hint)
+
+def contents_of(result: _Lines[Result]) -> Result:
+    """For the rest of ifonly. It is not public."""
+    return result._result  # noqa: SLF001

@@ -11,11 +11,13 @@ from typing import Any
 from distributed import Client, LocalCluster, WorkerPlugin, as_completed, get_worker
 
 import ifonly
+from ifonly._util.disk import existing_file
+from ifonly._util.threads import core_count
 from ifonly.bulk.folder import Job, Runner
 from ifonly.bulk.parts import Answered, Part, explain_part
-from ifonly.disk import existing_file
 from ifonly.errors import IfonlyError, InputError
-from ifonly.threads import core_count
+from ifonly.explain.request import Request
+from ifonly.model.file import load_model
 
 _SECONDS_TO_CONNECT = 15
 _PARTS_PER_THREAD = 2
@@ -26,7 +28,7 @@ _logger = logging.getLogger("ifonly")
 class _Model(WorkerPlugin):
     """The scheduler hands this to each worker once, also to one that joins or restarts later."""
 
-    def __init__(self, content: bytes, own: dict[str, Any], request: dict[str, Any]) -> None:
+    def __init__(self, content: bytes, own: dict[str, Any], request: Request) -> None:
         self.content, self.own, self.request = content, own, request
         self.version = ifonly.__version__
 
@@ -36,17 +38,17 @@ class _Model(WorkerPlugin):
         with TemporaryDirectory() as folder:
             file = Path(folder) / "model.ifonly"
             file.write_bytes(self.content)
-            self.explainer, self.content = ifonly.load(file, **self.own), b""
+            self.fitted, self.content = load_model(file, **self.own), b""
 
 
 def _explain(plugin: str, part: Part) -> Answered:
     model: Any = get_worker().plugins[plugin]
-    return explain_part(model.explainer, part, model.request)
+    return explain_part(model.fitted, part, model.request)
 
 
 @contextmanager
 def on_cluster(
-    address: str, model_file: str, own: dict[str, Any], request: dict[str, Any]
+    address: str, model_file: str, own: dict[str, Any], request: Request
 ) -> Iterator[Runner]:
     """`own` holds the `model` and `network` that `load` needs."""
     name = f"ifonly-{token_hex(8)}"

@@ -14,12 +14,13 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
+from ifonly._util.disk import existing_file, replacing
 from ifonly.bulk.parts import Answered, Part, explain_part, part_size, parts_of
-from ifonly.disk import existing_file, replacing
 from ifonly.errors import InputError, listing
-from ifonly.explainer import Explainer
+from ifonly.explain.request import Request
+from ifonly.model.fitted import Fitted
 from ifonly.report import export, text
-from ifonly.tables.source import TableFile
+from ifonly.tables.io.source import TableFile
 
 # Readers of a folder of Parquet files pass over names that start with "_" or ".".
 MANIFEST = "_ifonly.json"
@@ -30,23 +31,23 @@ Runner = Callable[[Iterable[Job]], Iterator[tuple[Job, Answered]]]  # in any ord
 _logger = logging.getLogger("ifonly")
 
 
-def in_this_process(explainer: Explainer, request: dict[str, Any]) -> Runner:
-    return lambda jobs: ((job, explain_part(explainer, job[1], request)) for job in jobs)
+def in_this_process(fitted: Fitted, request: Request) -> Runner:
+    return lambda jobs: ((job, explain_part(fitted, job[1], request)) for job in jobs)
 
 
 class Folder:
     """Opening one checks that any parts in it belong to this very run."""
 
     def __init__(
-        self, path: Path, explainer: Explainer, sources: list[TableFile], request: dict[str, Any]
+        self, path: Path, fitted: Fitted, sources: list[TableFile], request: Request
     ) -> None:
-        self._path, self._explainer, self._size = path.expanduser(), explainer, part_size(explainer)
+        self._path, self._fitted, self._size = path.expanduser(), fitted, part_size(fitted)
         self._sources = {_prefix(source): source for source in sources}
         # With no cases, this checks the request and costs nothing.
-        start, table = next(parts_of(explainer, sources[0], self._size))
+        start, table = next(parts_of(fitted, sources[0], self._size))
         nothing = Part(start, table.take(pd.RangeIndex(0).to_numpy()))
         manifest = {
-            **explain_part(explainer, nothing, request).run,
+            **explain_part(fitted, nothing, request).run,
             "cases_per_part": self._size,
             "reading": {key: v for key, v in vars(sources[0]).items() if key != "path"},
             "inputs": {prefix: _sha256(source) for prefix, source in self._sources.items()},
@@ -73,7 +74,7 @@ class Folder:
 
     def _missing(self, files: list[Path]) -> Iterator[Job]:
         for prefix, source in self._sources.items():
-            for number, part in enumerate(parts_of(self._explainer, source, self._size)):
+            for number, part in enumerate(parts_of(self._fitted, source, self._size)):
                 files.append(self._path / f"{prefix}-{number:05}.parquet")
                 if not files[-1].exists():
                     yield files[-1], part

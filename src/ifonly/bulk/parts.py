@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from time import monotonic
 from typing import Any, NamedTuple
@@ -9,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ifonly.disk import PathLike
-from ifonly.explainer import Explainer
+from ifonly._util.disk import PathLike
+from ifonly.explain.request import Request
+from ifonly.explain.run import explain
+from ifonly.model.fitted import Fitted
 from ifonly.report import export, text
-from ifonly.tables.files import read_parts
 from ifonly.tables.frames import Table, with_distinct_names
-from ifonly.verify.request import read_time_limit
+from ifonly.tables.io.files import read_parts
 
 _MOST_ROWS, _MOST_CELLS = 4_096, 1_000_000
 
@@ -30,36 +32,36 @@ class Answered(NamedTuple):
     run: dict[str, Any]
 
 
-def part_size(explainer: Explainer) -> int:
-    return min(_MOST_ROWS, _MOST_CELLS // len(explainer._model.schema.input_names))
+def part_size(fitted: Fitted) -> int:
+    return min(_MOST_ROWS, _MOST_CELLS // len(fitted.schema.input_names))
 
 
-def parts_of(explainer: Explainer, path: PathLike, size: int) -> Iterator[Part]:
-    start, model = 0, explainer._model
-    for frame in read_parts(path, model.needs, size):
+def parts_of(fitted: Fitted, path: PathLike, size: int) -> Iterator[Part]:
+    start = 0
+    for frame in read_parts(path, fitted.needs, size):
         table = Table(frame, str(path), origin="file", source_rows=start + np.arange(len(frame)))
-        yield Part(start, model.schema.check(with_distinct_names(table)))
+        yield Part(start, fitted.schema.check(with_distinct_names(table)))
         start += len(frame)
 
 
-def explain_part(explainer: Explainer, part: Part, request: dict[str, Any]) -> Answered:
-    result = explainer.explain(part.table, **request)
-    frame = result._joined()
+def explain_part(fitted: Fitted, part: Part, request: Request) -> Answered:
+    result = explain(fitted, part.table, request)
+    frame = result.joined()
     frame["ifonly_row"] += part.start
-    return Answered(frame, text.tally(result._summary), result._backdrop.run)
+    return Answered(frame, text.tally(result.summary), result.context.run)
 
 
 def explain_to_file(
-    explainer: Explainer, path: PathLike, output: PathLike, request: dict[str, Any]
+    fitted: Fitted, path: PathLike, output: PathLike, request: Request
 ) -> Counter[str]:
     """As `explain` and then `save`, but in memory that does not grow with the file."""
-    limit, tally = request["time_limit"], Counter[str]()
-    deadline = monotonic() + read_time_limit(limit)
+    limit, tally = request.time_limit, Counter[str]()
+    deadline = monotonic() + request.seconds
 
     def answers() -> Iterator[Answered]:
-        for part in parts_of(explainer, path, part_size(explainer)):
+        for part in parts_of(fitted, path, part_size(fitted)):
             left = None if limit is None else max(0.0, deadline - monotonic())
-            answered = explain_part(explainer, part, request | {"time_limit": left})
+            answered = explain_part(fitted, part, replace(request, time_limit=left))
             tally.update(answered.tally)
             yield answered
 

@@ -5,11 +5,14 @@ from contextlib import nullcontext
 from glob import glob
 from os.path import exists, expanduser, isdir
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ifonly.cli import options
 from ifonly.cli.imports import imported, load_aloud, needing_extra
 from ifonly.errors import InputError
+
+if TYPE_CHECKING:
+    from ifonly.explain.request import Request
 
 
 def names_a_folder(output: str | None) -> bool:
@@ -33,19 +36,19 @@ def explain_into_folder(
     cluster: str | None,
     own: dict[str, str | None],
     reading: options.Reading,
-    request: dict[str, Any],
+    request: "Request",
 ) -> Counter[str]:
     from ifonly.bulk.folder import Folder, in_this_process
 
     if cluster:
         with needing_extra("--cluster", "cluster"):
             from ifonly.bulk.cluster import on_cluster
-    explainer = load_aloud(model_file, own["model"], own["network"])
-    folder = Folder(Path(output), explainer, list(map(reading.file, tables)), request)
+    fitted = load_aloud(model_file, own["model"], own["network"])
+    folder = Folder(Path(output), fitted, list(map(reading.file, tables)), request)
     objects = {key: imported(f"--{key}", name) for key, name in own.items()}
     with (
         on_cluster(cluster, model_file, objects, request)
         if cluster
-        else nullcontext(in_this_process(explainer, request))
+        else nullcontext(in_this_process(fitted, request))
     ) as runner:
         return folder.fill(runner)

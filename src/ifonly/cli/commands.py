@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 import ifonly
-from ifonly.cli import auditing, explaining, fitting, serving
+from ifonly.cli import audit, explain, fit, serve
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -26,12 +26,12 @@ def about(
 
 
 for command in (
-    fitting.demo,
-    fitting.fit,
-    explaining.predict,
-    explaining.explain,
-    auditing.audit,
-    fitting.compare,
-    serving.serve,
+    fit.demo,
+    fit.fit,
+    explain.predict,
+    explain.explain,
+    audit.audit,
+    fit.compare,
+    serve.serve,
 ):
     app.command()(command)

@@ -5,11 +5,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import ifonly
 from ifonly.cli.terminal import say
 from ifonly.errors import IfonlyError, InputError
+
+if TYPE_CHECKING:
+    from ifonly.model.fitted import Fitted
 
 
 def imported(option: str, name: str | None) -> Any:
@@ -34,13 +36,15 @@ def imported(option: str, name: str | None) -> Any:
         ) from error
 
 
-def load_aloud(file: str, model: str | None, network: str | None) -> "ifonly.Explainer":
-    explainer = ifonly.load(
+def load_aloud(file: str, model: str | None, network: str | None) -> "Fitted":
+    from ifonly.model.file import load_model
+
+    fitted = load_model(
         file, model=imported("--model", model), network=imported("--network", network)
     )
-    for warning in explainer.diagnostics["warnings"]:
+    for warning in fitted.diagnostics["warnings"]:
         say(f"Warning: {warning}")
-    return explainer
+    return fitted
 
 
 @contextmanager

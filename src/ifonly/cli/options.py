@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import ifonly
+from ifonly.cli.imports import imported
 from ifonly.errors import InputError, require_choice
 
 
@@ -108,17 +109,45 @@ class Judging:
     threshold: Threshold = None
 
     def keywords(self) -> dict[str, Any]:
-        from ifonly.rules.spec import as_rules
-
         levels, floors = {"auto": "auto", "none": None}, {"true": True, "false": False}
         return {
             "desired": _desired(self.desired, self.at_least or [], self.at_most or []),
-            "rules": as_rules(self.rules),
+            "rules": self.rules,
             "confidence": _word_or_number("--confidence", self.confidence, levels, "0.9"),
             "plausible": not self.no_plausible
             and _word_or_number("--plausible", self.plausible, floors, "0.1"),
             "threshold": threshold(self.threshold),
         }
+
+
+@dataclass
+class Searching:
+    """Each goes to `Request` under its own name."""
+
+    count: Annotated[int, Option(help="Answers for each case, at most.", metavar="N")] = 1
+    norm: Annotated[str, Option(help="l1 for few changes, l2 for small ones.", metavar="l1|l2")] = (
+        "l1"
+    )
+    challengers: Annotated[
+        list[str] | None,
+        Option(
+            "--challengers",
+            help="A model, or a list, that must accept too. Repeatable.",
+            metavar="MODULE:NAME",
+        ),
+    ] = None
+    method: Annotated[str, Option(help="auto, gradient, saliency or wachter.", metavar="NAME")] = (
+        "auto"
+    )
+    time_limit: Annotated[float | None, Option(help="For the search.", metavar="SECONDS")] = None
+    seed: Seed = 0
+
+    def keywords(self) -> dict[str, Any]:
+        from ifonly.explain.request import as_models
+
+        given = (imported("--challengers", name) for name in self.challengers or ())
+        challengers = [model for each in given for model in as_models(each)]
+        return asdict(self) | {"challengers": challengers, "method": _method(self.method)}
 
 
 @dataclass
@@ -170,7 +199,7 @@ def threshold(text: str | None) -> dict[str, float] | None:
     return {label: probability}
 
 
-def method(name: str) -> Any:
+def _method(name: str) -> Any:
     require_choice("--method", name.lower(), ("auto", "gradient", "saliency", "wachter"))
     return "auto" if name.lower() == "auto" else getattr(ifonly.methods, name.capitalize())()
 

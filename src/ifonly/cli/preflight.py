@@ -1,10 +1,13 @@
 """Checks that refuse at once what would otherwise fail only after a long fit or search."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ifonly.disk import existing_file, writable_file
+from ifonly._util.disk import existing_file, writable_file
 from ifonly.errors import InputError
+
+if TYPE_CHECKING:
+    from ifonly.explain.request import Request
 
 
 def check_output(output: Path, inputs: list[Any]) -> None:
@@ -21,17 +24,16 @@ def check_export(output: Path | None, inputs: list[Any], *, report: bool = False
         check_output(output, inputs)
 
 
-def check_request(
-    table: Any, fitting: dict[str, Any], asked: dict[str, Any], by: str | None
-) -> Any:
-    """The arguments of `explain`, against a table that has yet to be fitted; and that table."""
+def check_request(table: Any, fitting: dict[str, Any], request: "Request", by: str | None) -> Any:
+    """A request, against a table that has yet to be fitted. Gives that table, opened."""
     import numpy as np
 
-    from ifonly.inference.training import draw_count
-    from ifonly.models.stack import steering_count
+    from ifonly.draws.base import steering_count
+    from ifonly.draws.neural.inference.training import draw_count
+    from ifonly.explain.request import read_confidence
     from ifonly.rules.policy import bind
     from ifonly.tables.training import open_training_table, read_training_data
-    from ifonly.verify import request
+    from ifonly.verify.desired import read_goal, read_threshold
 
     ignore, categorical = (tuple(fitting.get(key, ())) for key in ("ignore", "categorical"))
     table = open_training_table(table, fitting["target"], ignore, categorical)
@@ -39,12 +41,8 @@ def check_request(
         table.position(by)
     data = read_training_data(table, fitting["target"], fitting.get("task"), ignore, categorical)
     draws = draw_count(fitting.get("inference", "auto"), fitting.get("draws"))
-    request.read_confidence(asked["confidence"], draws - steering_count(draws))
-    request.read_count(asked["count"])
-    request.read_floor(asked["plausible"])
-    request.read_norm(asked["norm"])
-    request.read_time_limit(asked["time_limit"])
-    bind(asked["rules"], data.schema)
-    gate = request.read_threshold(asked["threshold"], data.target)
-    request.read_goal(asked["desired"], data.target, gate, 0, lambda: np.zeros((0, 2)))
+    read_confidence(request.confidence, draws - steering_count(draws))
+    bind(request.rules, data.schema)
+    threshold = read_threshold(request.threshold, data.target)
+    read_goal(request.desired, data.target, threshold, 0, lambda: np.zeros((0, 2)))
     return table

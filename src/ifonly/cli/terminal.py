@@ -14,8 +14,8 @@ import typer
 from rich.console import Console
 from rich.progress import Progress
 
-from ifonly import progress
-from ifonly.disk import cache_folder
+from ifonly._util import progress
+from ifonly._util.disk import cache_folder
 from ifonly.errors import IfonlyError, IfonlyWarning, InputError
 from ifonly.report.escape import inert
 
@@ -35,7 +35,7 @@ def deliver(result: Any, output: Path | None, json: bool, shown: str, **saving: 
     elif output:
         result.save(output, **saving)
     if json:
-        frame, run = (result, None) if is_frame else (result._joined(), result._backdrop.run)
+        frame, run = (result, None) if is_frame else (result.joined(), result.context.run)
         sys.stdout.writelines(export.json_text([frame], run))
     elif shown:
         print(shown)
@@ -100,11 +100,10 @@ def progress_bars() -> Iterator[None]:
 
 
 def _keep_compiled_code() -> None:
-    import jax
-
+    """Through the environment, which JAX reads if and when it is imported."""
     folder = cache_folder() / "compiled"
     with suppress(OSError):  # without a cache, commands are only slower
         folder.mkdir(parents=True, exist_ok=True)
         if not os.environ.get("JAX_COMPILATION_CACHE_DIR"):
-            jax.config.update("jax_compilation_cache_dir", str(folder))
-            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+            os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+            os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"

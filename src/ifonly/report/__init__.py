@@ -1,1 +1,1 @@
-"""Results in words, from plain frames."""
+"""Results in words, plots, pages and files."""

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from ifonly.disk import PathLike, replacing, writable_file
+from ifonly._util.disk import PathLike, replacing, writable_file
 from ifonly.errors import InputError, listing
 from ifonly.report.escape import not_a_formula
 from ifonly.tables.cells import as_written, plain

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from ifonly._util import intervals
 from ifonly.tables.cells import holds_numbers, spell
-from ifonly.trust import intervals
 
 # A number column with more values than this is cut into quarters.
 _MOST_NUMBERED_GROUPS = 12

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.report import groups, rule_words, text, words
-from ifonly.report.backdrop import Backdrop, Change, Story
+from ifonly.report.context import Change, Context, Details
 from ifonly.report.escape import inert
 from ifonly.tables.cells import spell
 from ifonly.tables.decode import differences
@@ -25,10 +25,10 @@ _FEW_CASES = 10
 
 
 def explanations(
-    backdrop: Backdrop,
+    context: Context,
     summary: pd.DataFrame,
     changes: pd.DataFrame,
-    story: Story,
+    details: Details,
     grouped: list[pd.DataFrame],
     *,
     fragment: bool,
@@ -38,16 +38,16 @@ def explanations(
     most = _MOST_IN_A_NOTEBOOK if fragment else _MOST_SHOWN
     rows = notable.groupby(notable["status"] == "found").head(most)["row"]
     shown = summary[summary["row"].isin(rows) & (summary["rank"] < _MOST_ANSWERS_EACH)]
-    cases = [_lines(backdrop, lines, story) for _, lines in shown.groupby("row")]
-    leaning = groups.by_column(summary, changes.head(0) if backdrop.schema.image_shape else changes)
+    cases = [_lines(context, lines, details) for _, lines in shown.groupby("row")]
+    leaning = groups.by_column(summary, changes.head(0) if context.schema.image_shape else changes)
     return _render(
         "explanations.html",
-        backdrop,
+        context,
         fragment,
         tiles=[(tally[s], label) for s, label in text.STATUSES.items() if tally[s] or s == "found"],
         total=tally.total(),
         statuses=text.STATUSES,
-        goals=story.goals,
+        goals=details.goals,
         cases=cases,
         hidden_cases=len(notable) - len(cases),
         hidden_already=len(firsts) - len(notable),
@@ -58,23 +58,23 @@ def explanations(
 
 
 def audit(
-    backdrop: Backdrop,
+    context: Context,
     summary: pd.DataFrame,
     overall: dict[str, Any],
-    story: Story,
+    details: Details,
     *,
     fragment: bool,
 ) -> str:
     most = _MOST_IN_A_NOTEBOOK if fragment else _MOST_SHOWN
     shown = summary.groupby(summary["verdict"] == "sound").head(most)
     readable = (summary["verdict"] != "unreadable").to_numpy()
-    changed = differences(story.old[readable], story.new[readable])
-    names = [] if backdrop.schema.image_shape else [c.name for c in backdrop.schema.columns]
+    changed = differences(details.old[readable], details.new[readable])
+    names = [] if context.schema.image_shape else [c.name for c in context.schema.columns]
     counts = pd.Series(dict(zip(names, changed.sum(axis=0), strict=False)), dtype=int)
     leaning = groups.shares_of(counts[counts > 0].sort_values(ascending=False), len(changed))
     return _render(
         "audit.html",
-        backdrop,
+        context,
         fragment,
         tiles=[
             (n, name.replace("_", " "))
@@ -83,30 +83,30 @@ def audit(
         ],
         overall=overall,
         beside=text.beside_real_rows(overall),
-        goals=story.goals,
-        lines=_lines(backdrop, shown, story),
+        goals=details.goals,
+        lines=_lines(context, shown, details),
         hidden=len(summary) - len(shown),
         leaning=leaning.to_dict("records"),
     )
 
 
-def _lines(backdrop: Backdrop, summary: pd.DataFrame, story: Story) -> list[dict[str, Any]]:
+def _lines(context: Context, summary: pd.DataFrame, details: Details) -> list[dict[str, Any]]:
     lines = []
     for at, line in zip(summary.index, summary.to_dict("records"), strict=True):
-        old, new, changes, pictures = story.old[at], story.new[at], [], {}
+        old, new, changes, pictures = details.old[at], details.new[at], [], {}
         readable = "unreadable" not in (line.get("status"), line.get("verdict"))
-        if readable and backdrop.schema.image_shape:
-            pictures = {name: _png(image) for name, image in backdrop.pictures(old, new).items()}
+        if readable and context.schema.image_shape:
+            pictures = {name: _png(image) for name, image in context.pictures(old, new).items()}
         elif readable:
-            changes = backdrop.changes(old, new)
+            changes = context.changes(old, new)
         outputs = [value for name, value in line.items() if name.startswith("prediction")]
         lines.append(
             line
             | {
                 "place": at,
-                "decision": backdrop.decision(story.values_before[at]),
-                "confidence_before": story.confidence_before[at],
-                "outputs": words.number_outcome(backdrop.target.names, outputs) if outputs else "",
+                "decision": context.decision(details.values_before[at]),
+                "confidence_before": details.confidence_before[at],
+                "outputs": words.number_outcome(context.target.names, outputs) if outputs else "",
                 "sentence": _sentence(changes),
                 "cells": changes[:_MOST_CHANGES],
                 "more_cells": max(0, len(changes) - _MOST_CHANGES),
@@ -131,24 +131,25 @@ def _png(image: np.ndarray) -> str:
     return f"data:image/png;base64,{b64encode(content.getvalue()).decode()}"
 
 
-def _render(template: str, backdrop: Backdrop, fragment: bool, **context: Any) -> str:
-    policy, diagnostics = backdrop.policy, backdrop.diagnostics
+def _render(template: str, context: Context, fragment: bool, **values: Any) -> str:
+    policy, diagnostics = context.policy, context.diagnostics
     rules = [rule for rule in policy.rules() if rule.key != "fixed"]
     return (
         _templates()
         .get_template(template)
         .render(
             fragment=fragment,
-            target=", ".join(backdrop.target.names),
-            checking=backdrop.checking,
+            target=", ".join(context.target.names),
+            checking=context.checking,
+            draws=context.draws,
             diagnostics=diagnostics,
             quality=diagnostics.get("held_out") or diagnostics.get("on_table"),
             model_lines=text.model(diagnostics) if diagnostics else [],
             fixed=[each.column.name for each in policy.columns if each.fixed],
             rules=[rule_words.statement(policy, rule) for rule in rules],
-            run=backdrop.run,
+            run=context.run,
             most_rows=_MOST_TABLE_ROWS,
-            **context,
+            **values,
         )
     )
 

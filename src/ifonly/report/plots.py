@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.report import groups, text, words
-from ifonly.report.backdrop import Backdrop, Change, Story
+from ifonly.report.context import Change, Context, Details
 from ifonly.report.escape import inert
 
 _INK, _PALE = "#1d4f91", "#c9d2de"
@@ -17,19 +17,23 @@ _MARKERS = dict(
 
 
 def explanations(
-    backdrop: Backdrop, summary: pd.DataFrame, changes: pd.DataFrame, story: Story, row: int | None
+    context: Context,
+    summary: pd.DataFrame,
+    changes: pd.DataFrame,
+    details: Details,
+    row: int | None,
 ) -> Any:
-    row = 0 if len(story.goals) == 1 else row
+    row = 0 if len(details.goals) == 1 else row
     firsts = summary[summary["rank"] == 0]
-    if backdrop.schema.image_shape and len(firsts):
-        return _images(backdrop, firsts if row is None else firsts[firsts["row"] == row], story)
+    if context.schema.image_shape and len(firsts):
+        return _images(context, firsts if row is None else firsts[firsts["row"] == row], details)
     if row is None:
         return _overview(summary, changes)
     [line] = firsts[firsts["row"] == row].itertuples()
-    cells = backdrop.changes(story.old[line.Index], story.new[line.Index])[:_MOST_BARS]
+    cells = context.changes(details.old[line.Index], details.new[line.Index])[:_MOST_BARS]
     figure = _figure(7, 0.7 + 1.0 * max(len(cells), 0.5))
     sure = "" if np.isnan(line.confidence) else f", confidence {words.percent(line.confidence)}"
-    outcome = f"to get {story.goals[row]}{sure}" if cells else text.STATUSES[line.status]
+    outcome = f"to get {details.goals[row]}{sure}" if cells else text.STATUSES[line.status]
     figure.suptitle(**_label(f"Row {row}: {outcome}", 75, "t"))
     for number, cell in enumerate(cells):
         _change(figure.add_subplot(len(cells), 1, number + 1), cell)
@@ -68,14 +72,14 @@ def _overview(summary: pd.DataFrame, changes: pd.DataFrame) -> Any:
     return figure
 
 
-def _images(backdrop: Backdrop, lines: pd.DataFrame, story: Story) -> Any:
+def _images(context: Context, lines: pd.DataFrame, details: Details) -> Any:
     lines = lines.head(_MOST_IMAGES)
     figure = _figure(6, 2.1 * len(lines))
     for line, row in zip(
         lines.itertuples(), figure.subplots(len(lines), 3, squeeze=False), strict=True
     ):
-        pictures = backdrop.pictures(story.old[line.Index], story.new[line.Index])
-        outcome = story.goals[line.row] if line.status == "found" else text.STATUSES[line.status]
+        pictures = context.pictures(details.old[line.Index], details.new[line.Index])
+        outcome = details.goals[line.row] if line.status == "found" else text.STATUSES[line.status]
         titles = f"Row {line.row}", outcome, "Difference"
         for axes, image, title in zip(row, pictures.values(), titles, strict=True):
             axes.imshow(image, interpolation="nearest")
@@ -84,7 +88,7 @@ def _images(backdrop: Backdrop, lines: pd.DataFrame, story: Story) -> Any:
     return figure
 
 
-def audit(backdrop: Backdrop, summary: pd.DataFrame, overall: dict[str, Any]) -> Any:
+def audit(context: Context, summary: pd.DataFrame, overall: dict[str, Any]) -> Any:
     figure = _figure(9, 4)
     left, right = figure.subplots(1, 2)
     counts = dict(reversed(overall["verdicts"].items()))
@@ -95,7 +99,7 @@ def audit(backdrop: Backdrop, summary: pd.DataFrame, overall: dict[str, Any]) ->
                 lines["plausibility"], lines["confidence"], 22, marker=marker, label=verdict
             )
             right.legend(frameon=False, fontsize=8)
-    options = backdrop.run["options"]
+    options = context.run["options"]
     for draw, limit in (
         (right.axhline, options["confidence"]),
         (right.axvline, options["plausible"]),

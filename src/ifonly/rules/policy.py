@@ -9,7 +9,7 @@ import numpy as np
 from ifonly.errors import InputError, listing, suggestion
 from ifonly.rules.column_policy import ColumnPolicy, bind_column
 from ifonly.rules.relations import Inequality, Term
-from ifonly.rules.spec import ColumnRule, Link, Rules
+from ifonly.rules.spec import ColumnRule, Link, RuleSet
 from ifonly.tables.cells import LabelIndex, spell
 from ifonly.tables.decode import differences
 from ifonly.tables.schema import Schema
@@ -36,7 +36,7 @@ class Relation:
     old: np.ndarray
     constant: float
     strict: bool
-    gate: int | None  # for a link: it applies only where this column has risen
+    trigger: int | None  # for a link: it applies only where this column has risen
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,12 @@ class Policy:
     def room(self, relation: Relation, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         """By how much a relation holds; infinite where it does not apply."""
         room = self.total(relation, old, new)
-        if relation.gate is None:
+        if relation.trigger is None:
             return room
-        risen = self.columns[relation.gate].shift(old[:, relation.gate], new[:, relation.gate]) > 0
+        risen = (
+            self.columns[relation.trigger].shift(old[:, relation.trigger], new[:, relation.trigger])
+            > 0
+        )
         return np.where(risen, room, np.inf)
 
     def total(self, relation: Relation, old: np.ndarray, new: np.ndarray) -> np.ndarray:
@@ -118,7 +121,7 @@ class Policy:
         return replace(self, columns=tuple(columns))
 
 
-def bind(rules: Rules, schema: Schema) -> Policy:
+def bind(rules: RuleSet, schema: Schema) -> Policy:
     index = LabelIndex(schema.input_names)
 
     def known(name: str) -> str:
@@ -128,14 +131,14 @@ def bind(rules: Rules, schema: Schema) -> Policy:
             raise InputError(f"The rules name {name!r}, which is not an input column; {advice}")
         return schema.input_names[position]
 
-    fixed = set(map(known, rules._fixed))
-    if rules._vary is not None:
-        varying = set(map(known, rules._vary))
+    fixed = set(map(known, rules.fixed))
+    if rules.vary is not None:
+        varying = set(map(known, rules.vary))
         if both := sorted(fixed & varying):
             raise InputError(f"The rules put {listing(both)} in both fixed and vary; keep one.")
         fixed = set(schema.input_names) - varying
-    by_name = {known(name): rule for name, rule in rules._columns.items()}
-    if len(by_name) < len(rules._columns):
+    by_name = {known(name): rule for name, rule in rules.columns.items()}
+    if len(by_name) < len(rules.columns):
         raise InputError("The rules name one column twice, in different spellings; merge them.")
     policies = [
         bind_column(column, by_name.get(column.name, ColumnRule()), column.name in fixed)
@@ -158,15 +161,15 @@ def bind(rules: Rules, schema: Schema) -> Policy:
 
     relations = [
         _relation(Rule("require", text=text), inequality, summable, None)
-        for text, inequalities in rules._require
+        for text, inequalities in rules.require
         for inequality in inequalities
     ]
-    relations += [_link(link, summable) for link in rules._links]
-    return Policy(tuple(policies), rules._max_columns or len(policies), tuple(relations))
+    relations += [_link(link, summable) for link in rules.links]
+    return Policy(tuple(policies), rules.max_columns or len(policies), tuple(relations))
 
 
 def _relation(
-    rule: Rule, inequality: Inequality, position: Callable[[str], int], gate: int | None
+    rule: Rule, inequality: Inequality, position: Callable[[str], int], trigger: int | None
 ) -> Relation:
     weights: dict[int, list[float]] = {}
     for term, weight in inequality.terms.items():
@@ -174,7 +177,7 @@ def _relation(
             weights.setdefault(position(term.column), [0.0, 0.0])[term.old] += weight
     new, old = np.array(list(weights.values())).T
     constant = inequality.terms.get(Term(None), 0.0)
-    return Relation(rule, np.array(list(weights)), new, old, constant, inequality.strict, gate)
+    return Relation(rule, np.array(list(weights)), new, old, constant, inequality.strict, trigger)
 
 
 def _link(link: Link, position: Callable[[str], int]) -> Relation:

@@ -1,6 +1,6 @@
 """A policy compiled to arrays: every point that each case may move to.
 
-A column either *slides* along an evenly spaced grid of numbers, or has a list of *options*.
+A *grid column* takes evenly spaced numbers. Any other column has a list of *options*.
 Its own value is always open to a case, even where that is off the grid or out of bounds.
 """
 
@@ -22,12 +22,12 @@ class Space:
     # One entry per case.
     origin: np.ndarray  # (cases, columns): the cases' own codes, 0 where missing
     missing: np.ndarray  # (cases, columns)
-    lower: np.ndarray  # (cases, sliders): on the grid; above `upper` where nothing is open
+    lower: np.ndarray  # (cases, grid columns): on the grid; above `upper` where nothing is open
     upper: np.ndarray
-    anchor: np.ndarray  # (cases, sliders): a point of the grid
+    anchor: np.ndarray  # (cases, grid columns): a point of the grid
     option_cost: np.ndarray  # (cases, options): infinite where closed
     # Shared by the cases.
-    sliders: np.ndarray  # their columns
+    grid_columns: np.ndarray
     step: np.ndarray
     unit_cost: np.ndarray
     option_column: np.ndarray  # ascending
@@ -46,13 +46,15 @@ class Space:
         """With the cells in the mask `columns`, of shape (cases, columns), closed."""
         return replace(
             self,
-            lower=np.where(columns[:, self.sliders], self.upper + 1 + abs(self.upper), self.lower),
+            lower=np.where(
+                columns[:, self.grid_columns], self.upper + 1 + abs(self.upper), self.lower
+            ),
             option_cost=np.where(columns[:, self.option_column], np.inf, self.option_cost),
         )
 
     def within(self, low: np.ndarray, high: np.ndarray) -> "Space":
-        """With the sliders kept between those values or the case's own, whichever is wider."""
-        own = self.origin[:, self.sliders]
+        """With the grid_columns kept between those values or the case's own, whichever is wider."""
+        own = self.origin[:, self.grid_columns]
         low, high = (
             self.snapped(pick(end, own)) for pick, end in ((np.fmin, low), (np.fmax, high))
         )
@@ -60,7 +62,7 @@ class Space:
 
     @property
     def can_move(self) -> np.ndarray:
-        own = self.origin[:, self.sliders]
+        own = self.origin[:, self.grid_columns]
         slides = (self.lower <= self.upper) & ((self.lower != own) | (self.upper != own))
         offers = np.isfinite(self.option_cost) & (self.option_cost > 0)
         return slides.any(axis=1) | offers.any(axis=1)
@@ -76,23 +78,29 @@ class Space:
     def costs(self, points: np.ndarray) -> np.ndarray:
         """Each cell's share, of shape (cases, columns)."""
         costs = np.zeros_like(points)
-        costs[:, self.sliders] = np.abs(points - self.origin)[:, self.sliders] * self.unit_cost
+        costs[:, self.grid_columns] = (
+            np.abs(points - self.origin)[:, self.grid_columns] * self.unit_cost
+        )
         rows, options = np.nonzero(self.taken(points))
         costs[rows, self.option_column[options]] = self.option_cost[rows, options]
         return costs
 
     def snapped(self, values: np.ndarray) -> np.ndarray:
-        """The sliders' nearest grid points, exactly as they would be typed."""
+        """The grid_columns' nearest grid points, exactly as they would be typed."""
         points = _grid_point(np.round((values - self.anchor) / self.step), self.anchor, self.step)
-        own = self.origin[:, self.sliders]
+        own = self.origin[:, self.grid_columns]
         return np.where(np.abs(points - own) < _TOLERANCE * self.step, own, points)
 
     def legalised(self, wanted: np.ndarray) -> np.ndarray:
         """For any codes, near points that every column's rules and `max_columns` allow."""
-        points, own, to = self.origin.copy(), self.origin[:, self.sliders], wanted[:, self.sliders]
+        points, own, to = (
+            self.origin.copy(),
+            self.origin[:, self.grid_columns],
+            wanted[:, self.grid_columns],
+        )
         slid = self.snapped(np.clip(np.where(np.isnan(to), own, to), self.lower, self.upper))
         nearer = (self.lower <= self.upper) & (np.abs(slid - to) < np.abs(own - to))
-        points[:, self.sliders] = np.where(nearer, slid, own)
+        points[:, self.grid_columns] = np.where(nearer, slid, own)
         for column in np.unique(self.option_column):
             options, to = self.option_column == column, wanted[:, [column]]
             codes = np.broadcast_to(self.option_code[options], (len(self), options.sum()))
@@ -109,10 +117,10 @@ class Space:
 
 
 def compile_space(policy: Policy, schema: Schema, codes: np.ndarray) -> Space:
-    sliders = [at for at, column in enumerate(policy.columns) if column.options is None]
-    lower, upper, anchor = np.zeros((3, len(codes), len(sliders)))
-    step = np.zeros(len(sliders))
-    for place, at in enumerate(sliders):
+    grid_columns = [at for at, column in enumerate(policy.columns) if column.options is None]
+    lower, upper, anchor = np.zeros((3, len(codes), len(grid_columns)))
+    step = np.zeros(len(grid_columns))
+    for place, at in enumerate(grid_columns):
         grid = _grid(policy.columns[at], codes[:, at])
         lower[:, place], upper[:, place], anchor[:, place], step[place] = grid
 
@@ -130,9 +138,9 @@ def compile_space(policy: Policy, schema: Schema, codes: np.ndarray) -> Space:
         upper=upper,
         anchor=anchor,
         option_cost=np.hstack(option_cost),
-        sliders=np.array(sliders, dtype=int),
+        grid_columns=np.array(grid_columns, dtype=int),
         step=step,
-        unit_cost=np.array([policy.columns[at].unit_cost for at in sliders]),
+        unit_cost=np.array([policy.columns[at].unit_cost for at in grid_columns]),
         option_column=np.array(option_column, dtype=int),
         option_code=np.array(option_code, dtype=float),
         max_columns=policy.max_columns,

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
-from ifonly.disk import existing_file
+from ifonly._util.disk import existing_file
 from ifonly.errors import InputError, is_finite_number, require_choice, require_whole, suggestion
-from ifonly.rules.relations import parse_relation
+from ifonly.rules.relations import Inequality, parse_relation
 from ifonly.tables.cells import Label, loosely, plain
 
 LARGEST_FILE = 10_000_000
@@ -41,6 +41,36 @@ class Link(NamedTuple):
     by: float
 
 
+@dataclass(frozen=True)
+class RuleSet:
+    fixed: tuple[str, ...]
+    vary: tuple[str, ...] | None
+    max_columns: int | None
+    columns: dict[str, ColumnRule]
+    require: list[tuple[str, list[Inequality]]]
+    links: list[Link]
+
+    def as_dict(self) -> dict[str, Any]:
+        """In the shape of a rules file, with only what was given."""
+        columns = {
+            name: {
+                key: list(value) if isinstance(value, tuple) else value
+                for key, value in vars(rule).items()
+                if value != _DEFAULTS[key]
+            }
+            for name, rule in self.columns.items()
+        }
+        given = {
+            "fixed": list(self.fixed),
+            "max_columns": self.max_columns,
+            "require": [text for text, _ in self.require],
+            "columns": columns,
+            "links": [link._asdict() for link in self.links],
+        }
+        vary = {} if self.vary is None else {"vary": list(self.vary)}
+        return vary | {key: value for key, value in given.items() if value}
+
+
 class Rules:
     """What an answer may change. The keywords are the keys of a rules file.
 
@@ -52,6 +82,10 @@ class Rules:
             `direction`, `order`, `allowed`, `step` and `cost`.
         require: Linear relations that every answer meets, such as "debt <= 0.4 * old(income)".
         links: Dicts that say that each step up in `when` adds at least `by` to `then`.
+
+    Example:
+        >>> ifonly.Rules(fixed=["age"], columns={"bmi": {"direction": "down"}})
+        Rules(fixed=['age'], columns={'bmi': {'direction': 'down'}})
     """
 
     def __init__(
@@ -70,47 +104,30 @@ class Rules:
             raise InputError(f"The rules have no key {key!r}; {suggestion(key, _KEYS)}")
         if not isinstance(columns, Mapping | None):
             raise InputError("columns must give each column its rules, as in [columns.age].")
-        self._fixed = column_names("fixed", fixed)
-        self._vary = None if vary is None else column_names("vary", vary)
-        self._max_columns = max_columns
-        if max_columns is not None:
-            self._max_columns = require_whole("max_columns", max_columns, 1)
-        self._columns = {str(name): _parse(name, rule) for name, rule in (columns or {}).items()}
-        self._require = [(text, parse_relation(text)) for text in _entries(require)]
-        self._links = [_link(given) for given in _entries(links)]
+        self._rules = RuleSet(
+            column_names("fixed", fixed),
+            None if vary is None else column_names("vary", vary),
+            None if max_columns is None else require_whole("max_columns", max_columns, 1),
+            {str(name): _parse(name, rule) for name, rule in (columns or {}).items()},
+            [(text, parse_relation(text)) for text in _entries(require)],
+            [_link(given) for given in _entries(links)],
+        )
 
     def __repr__(self) -> str:
-        return f"Rules({', '.join(f'{key}={value!r}' for key, value in self._as_dict().items())})"
-
-    def _as_dict(self) -> dict[str, Any]:
-        """In the shape of a rules file, with only what was given."""
-        columns = {
-            name: {
-                key: list(value) if isinstance(value, tuple) else value
-                for key, value in vars(rule).items()
-                if value != _DEFAULTS[key]
-            }
-            for name, rule in self._columns.items()
-        }
-        given = {
-            "fixed": list(self._fixed),
-            "max_columns": self._max_columns,
-            "require": [text for text, _ in self._require],
-            "columns": columns,
-            "links": [link._asdict() for link in self._links],
-        }
-        vary = {} if self._vary is None else {"vary": list(self._vary)}
-        return vary | {key: value for key, value in given.items() if value}
+        given = self._rules.as_dict()
+        return f"Rules({', '.join(f'{key}={value!r}' for key, value in given.items())})"
 
 
 _DEFAULTS = {field.name: field.default for field in fields(ColumnRule)}
 
 
-def as_rules(rules: Any) -> Rules:
-    if isinstance(rules, Rules):
+def as_rules(rules: Any) -> RuleSet:
+    if isinstance(rules, RuleSet):
         return rules
+    if isinstance(rules, Rules):
+        return rules._rules  # noqa: SLF001
     if isinstance(rules, Mapping | None):
-        return Rules(**_lower_case_keys(rules or {}))
+        return as_rules(Rules(**_lower_case_keys(rules or {})))
     if not isinstance(rules, str | os.PathLike):
         raise InputError(f"rules must be a Rules, a dict or a path, not a {type(rules).__name__}.")
     file = existing_file(rules)

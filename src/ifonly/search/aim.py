@@ -4,9 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from ifonly.search.candidates import Candidates
+from ifonly.search.imitation import imitate
 from ifonly.search.problem import Problem
+from ifonly.search.searcher import Searcher
 from ifonly.search.starts import similar_rows
-from ifonly.verify.realism import FEWEST_REFERENCES
+from ifonly.verify.real_rows import FEWEST_REFERENCES
 
 # Cheapest answers gather at whatever limit they are given, so at the floor they would all be odd.
 _AIM = 0.25
@@ -17,36 +20,61 @@ _SIMILAR, _TAIL, _WIDENING = 100, 0.2, 0.4
 _RARE = 0.025
 
 
-def ordinary(problem: Problem) -> Problem:
+def solve(searcher: Searcher, problem: Problem) -> Candidates:
+    """Search under the aim, and under the floor alone for the cases where that fails."""
+    if not (problem.limits_anomaly and searcher.thorough):
+        return searcher.search(problem)
+    if problem.space.schema.image_shape:
+        best = imitate(problem)
+    else:
+        best = searcher.search(_ordinary(problem), last_resort=False)
+    stuck = np.flatnonzero(best.slack < 0)
+    if len(stuck):
+        best.improve(stuck, _at_the_floor(searcher, problem.take(stuck)))
+    return best
+
+
+def _at_the_floor(searcher: Searcher, problem: Problem) -> Candidates:
+    best, common = searcher.search(problem), _without_rare_values(problem)
+    rare = (common.space.legalised(best.points) != best.points).any(axis=1)
+    rows = np.flatnonzero(rare & (best.slack >= 0))
+    if len(rows) and not problem.space.schema.image_shape:
+        again = searcher.search(common.take(rows), last_resort=False)
+        best.slack[rows[again.slack >= 0]] = -np.inf  # even if it is cheaper
+        best.improve(rows, again)
+    return best
+
+
+def _ordinary(problem: Problem) -> Problem:
     """With the usual values of similar rows, and no odder than most rows or the case itself."""
-    realism = problem.verifier.realism
-    assert realism is not None
-    limit = realism.most_oddness(np.full(len(problem), _AIM), problem.goal)
-    limit = np.maximum(limit, realism.oddness(problem.cases.codes))
+    real_rows = problem.verifier.real_rows
+    assert real_rows is not None
+    limit = real_rows.max_anomaly(np.full(len(problem), _AIM), problem.goal)
+    limit = np.maximum(limit, real_rows.anomaly_score(problem.cases.codes))
     return replace(
         problem,
-        space=without_rare_values(problem).space.within(*_usual_values(problem)),
-        most_oddness=np.minimum(problem.most_oddness, limit),
+        space=_without_rare_values(problem).space.within(*_usual_values(problem)),
+        max_anomaly=np.minimum(problem.max_anomaly, limit),
     )
 
 
-def without_rare_values(problem: Problem) -> Problem:
+def _without_rare_values(problem: Problem) -> Problem:
     """An odd case's floor allows almost anything, such as a blood glucose of 0."""
-    realism, space = problem.verifier.realism, problem.space
+    real_rows, space = problem.verifier.real_rows, problem.space
     ends = np.stack([space.lower, space.upper])
-    for cases, examples in realism.examples(problem.goal) if realism else ():
+    for cases, examples in real_rows.examples(problem.goal) if real_rows else ():
         if len(examples) >= FEWEST_REFERENCES:
-            ends[:, cases] = _middle(examples[None][..., space.sliders], _RARE)
+            ends[:, cases] = _middle(examples[None][..., space.grid_columns], _RARE)
     return replace(problem, space=space.within(*ends))
 
 
 def _usual_values(problem: Problem) -> np.ndarray:
-    """The low and the high end for each case and slider."""
+    """The low and the high end for each case and grid column."""
     space = problem.space
     ends = np.stack([space.lower, space.upper])
     for cases, similar in similar_rows(problem, _SIMILAR):
         if similar.shape[1] >= FEWEST_REFERENCES:
-            low, high = _middle(similar[..., space.sliders], _TAIL)
+            low, high = _middle(similar[..., space.grid_columns], _TAIL)
             ends[:, cases] = low - _WIDENING * (high - low), high + _WIDENING * (high - low)
     return ends
 

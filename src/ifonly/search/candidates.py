@@ -1,5 +1,6 @@
 """Scored points, and a thrifty way to try many."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from ifonly.search.problem import Problem
 # The verifier's slack is taken for those that look best, and the cheapest that look good enough.
 _MOST_PROMISING, _CHEAPEST = 64, 16
 _HOPELESS = -0.75
+_CELLS_AT_ONCE = 400_000
 
 
 class Candidates(NamedTuple):
@@ -54,7 +56,7 @@ def screen(problem: Problem, points: np.ndarray) -> np.ndarray:
         slack[rows] = problem.take(rows).own_models_slack(points[rows])
         rows = rows[slack[rows] >= 0]
     if problem.verifier.draws_have_a_say:
-        slack[rows] = np.minimum(slack[rows], problem.take(rows).rough_slack(points[rows]))
+        slack[rows] = np.minimum(slack[rows], problem.take(rows).surrogate_slack(points[rows]))
     return slack
 
 
@@ -77,3 +79,11 @@ def try_points(
     cheapest = leading(owners, np.where(estimate >= 0, cost, np.inf), _CHEAPEST // thrift)
     chosen = np.union1d(promising[hopeful[promising]], cheapest[estimate[cheapest] >= 0])
     best.improve(owners[chosen], scored(problem.take(owners[chosen]), points[chosen]))
+
+
+def groups(problem: Problem, cases: np.ndarray, points_each: int) -> Iterator[np.ndarray]:
+    """Few enough cases at a time to bound memory, until the time is up."""
+    size = max(1, _CELLS_AT_ONCE // (points_each * problem.space.schema.width))
+    for start in range(0, len(cases), size):
+        if not problem.must_stop():
+            yield cases[start : start + size]

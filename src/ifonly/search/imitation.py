@@ -6,8 +6,7 @@ faded blend, in which people still see the case.
 
 import numpy as np
 
-from ifonly.search.candidates import Candidates, try_points, unscored
-from ifonly.search.probing import groups
+from ifonly.search.candidates import Candidates, groups, try_points, unscored
 from ifonly.search.problem import Problem
 from ifonly.search.starts import real_points
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtri
 
 from ifonly.rules.space import Space, compile_space
-from ifonly.search.rough import combined, rough_slack, rough_slack_and_gradient
 from ifonly.verify.cases import Cases
 from ifonly.verify.goal import Goal
 from ifonly.verify.verifier import SAFETY_MARGIN, Verifier, own_slack
@@ -17,27 +16,17 @@ from ifonly.verify.verifier import SAFETY_MARGIN, Verifier, own_slack
 OUT_OF_BOUNDS = 1e3
 
 
-class Tangent(NamedTuple):
-    """A quantity near a point, to first order."""
-
-    slope: np.ndarray  # (cases, sliders): per unit of the column
-    option_gain: np.ndarray  # (cases, options): from the case's own value to the option
-
-    def take(self, rows: np.ndarray) -> "Tangent":
-        return Tangent(self.slope[rows], self.option_gain[rows])
-
-
 @dataclass(frozen=True)
 class Problem:
     """A batch of cases. *Slack* is how far a point passes its goal; below zero, it fails.
 
-    *Limits* are what the space cannot express: relations between columns, and oddness.
+    *Limits* are what the space cannot express: relations between columns, and the anomaly score.
     """
 
     verifier: Verifier
     cases: Cases
     space: Space
-    most_oddness: np.ndarray  # for each case
+    max_anomaly: np.ndarray  # for each case
     must_stop: Callable[[], bool]
 
     def __len__(self) -> int:
@@ -57,15 +46,15 @@ class Problem:
         return max(0.0, float(ndtri(self.verifier.confidence or 0.5)))
 
     @property
-    def limits_oddness(self) -> bool:
+    def limits_anomaly(self) -> bool:
         return self.verifier.floor > 0
 
-    def take(self, rows: np.ndarray) -> "Problem":
+    def take(self, rows: np.ndarray) -> Self:
         return replace(
             self,
             cases=self.cases.take(rows),
             space=self.space.take(rows),
-            most_oddness=self.most_oddness[rows],
+            max_anomaly=self.max_anomaly[rows],
         )
 
     def cost(self, points: np.ndarray) -> np.ndarray:
@@ -89,11 +78,13 @@ class Problem:
     def slack(self, points: np.ndarray) -> np.ndarray:
         return self.limited(self.goal_slack(points), points)
 
-    def rough_slack(self, points: np.ndarray) -> np.ndarray:
-        """An estimate of the goal's slack from the steering draws alone."""
+    def surrogate_slack(self, points: np.ndarray) -> np.ndarray:
+        """An estimate of the goal's slack: the steering draws' mean margin less `spreads`."""
         if not len(points):
             return np.zeros(0)
-        return self._on_steering_draws(rough_slack, points).astype(float)
+        draws, rows = self.verifier.draws, self.cases.changed_to(self.space.codes(points))
+        margins = self.goal.margins(draws.outputs(rows, slice(draws.steering)))
+        return combined(margins.mean(axis=0) - self.spreads * margins.std(axis=0), np)
 
     def limited(self, slack: np.ndarray, points: np.ndarray) -> np.ndarray:
         return limited(slack, self.excess(points))
@@ -104,46 +95,32 @@ class Problem:
         excess = np.zeros(len(points))
         for relation in policy.relations:
             excess += policy.room(relation, self.cases.codes, codes) < 0
-        if self.limits_oddness:
-            excess += np.log1p(self.too_odd_by(points).clip(0))
+        if self.limits_anomaly:
+            excess += np.log1p(self.anomaly_excess(points).clip(0))
         return excess
 
-    def too_odd_by(self, points: np.ndarray) -> np.ndarray:
-        assert self.verifier.realism is not None
-        return self.verifier.realism.density.oddness(self.inputs(points)) - self.most_oddness
-
-    def linearise(self, points: np.ndarray) -> tuple[np.ndarray, Tangent]:
-        """The rough slack and its tangent."""
-        slack, gradient = self._on_steering_draws(rough_slack_and_gradient, points)
-        space, schema = self.space, self.space.schema
-        slope = gradient[:, schema.offsets[:-1]] / schema.scales
-
-        columns = space.option_column
-        own = space.origin[:, columns]
-        own_input = schema.input_of(columns, own)
-        swap_gain = gradient[:, schema.input_of(columns, space.option_code)]
-        swap_gain = swap_gain - np.take_along_axis(gradient, own_input, axis=1)
-        slide_gain = slope[:, columns] * (space.option_code - own)
-        gain = np.where(schema.numeric[columns], slide_gain, swap_gain)
-        return slack.astype(float), Tangent(slope[:, space.sliders], gain)
-
-    def inputs(self, points: np.ndarray) -> np.ndarray:
-        return self.space.schema.encode(self.space.codes(points))
-
-    def _on_steering_draws(self, function: Callable[..., Any], points: np.ndarray) -> Any:
-        stack = self.verifier.stack
-        shared = stack.network, stack.steering_parameters, self.spreads
-        return stack.tiler.run(function, shared, self.inputs(points), self.goal)
+    def anomaly_excess(self, points: np.ndarray) -> np.ndarray:
+        assert self.verifier.real_rows is not None
+        return self.verifier.real_rows.anomaly_score(self.space.codes(points)) - self.max_anomaly
 
 
 def pose(verifier: Verifier, cases: Cases, must_stop: Callable[[], bool]) -> Problem:
     """The problem whose solutions are just what the verifier accepts."""
-    most_oddness = np.full(len(cases), np.inf)
-    if verifier.realism is not None and verifier.floor:
-        most_oddness = verifier.realism.most_oddness(verifier.floors(cases), cases.goal)
+    max_anomaly = np.full(len(cases), np.inf)
+    if verifier.real_rows is not None and verifier.floor:
+        max_anomaly = verifier.real_rows.max_anomaly(verifier.floors(cases), cases.goal)
     space = compile_space(verifier.policy, verifier.schema, cases.codes)
-    return Problem(verifier, cases, space, most_oddness, must_stop)
+    return Problem(verifier, cases, space, max_anomaly, must_stop)
 
 
 def limited(slack: np.ndarray, excess: np.ndarray) -> np.ndarray:
     return np.where(excess > 0, np.minimum(slack, 0) - OUT_OF_BOUNDS - excess, slack)
+
+
+def combined(slacks: Any, xp: Any) -> Any:
+    """The least of several slacks, but where some fail, one that all of those pull on."""
+    least = slacks.min(axis=-1)
+    if slacks.shape[-1] == 1:
+        return least
+    shortfall = xp.sqrt((xp.minimum(slacks, 0) ** 2).sum(axis=-1) + 1e-30)
+    return xp.where(least < 0, -shortfall, least)

@@ -11,8 +11,10 @@ from ifonly.search.problem import Problem
 
 def similar_rows(problem: Problem, count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Cases, and the nearest real rows that have their desired outcome: (cases, count, columns)."""
-    realism, scaled = problem.verifier.realism, problem.space.schema.min_max_scaled
-    for cases, examples in realism.examples(problem.goal) if realism else ():
+    if (real_rows := problem.verifier.real_rows) is None:
+        return
+    scaled = real_rows.encoding.min_max_scaled
+    for cases, examples in real_rows.examples(problem.goal):
         distances = cdist(scaled(problem.cases.codes[cases]), scaled(examples))
         yield (
             np.flatnonzero(cases),
@@ -44,9 +46,11 @@ def random_points(
 
     points = space.origin.copy()
     # Past the ends too, so that the bounds themselves are often tried.
-    along = (1.2 * uniform(len(space.sliders)) - 0.1).clip(0, 1)
+    along = (1.2 * uniform(len(space.grid_columns)) - 0.1).clip(0, 1)
     slid = space.snapped(space.lower + along * (space.upper - space.lower))
-    points[:, space.sliders] = np.where(space.lower <= space.upper, slid, points[:, space.sliders])
+    points[:, space.grid_columns] = np.where(
+        space.lower <= space.upper, slid, points[:, space.grid_columns]
+    )
     luck = np.where(np.isfinite(space.option_cost), uniform(len(space.option_code)), -1)
     for column in np.unique(space.option_column):
         options = np.flatnonzero(space.option_column == column)

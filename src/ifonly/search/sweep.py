@@ -6,21 +6,20 @@ import numpy as np
 
 from ifonly.rules.space import Space
 from ifonly.search.candidates import Candidates, scored, try_points
-from ifonly.search.descent import descend
 from ifonly.search.problem import Problem
 
-# Tried in turn: the most values that a slider gets, and the most points that may result.
+# Tried in turn: the most values that a grid column gets, and the most points that may result.
 _GRIDS = [(np.inf, 8_192), *((values, 2_048) for values in (128, 64, 40, 28, 20, 14, 10, 7))]
 _POINTS_AT_ONCE = 4_096
 
 
-def sweep(problem: Problem, best: Candidates) -> None:
+def sweep(problem: Problem, best: Candidates) -> np.ndarray:
+    """Improve `best`. Gives the cases whose new answer is on a coarse grid, and needs refining."""
     before = best.cost_if_passing
     grids = _Grids(problem, before * (1 - 1e-9))
     for owners, points in grids.points(np.flatnonzero(grids.values)):
         try_points(problem, owners, points, best)
-    coarse = np.flatnonzero((best.cost_if_passing < before) & np.isfinite(grids.values))
-    best.improve(coarse, descend(problem.take(coarse), best.points[coarse], exact=True))
+    return np.flatnonzero((best.cost_if_passing < before) & np.isfinite(grids.values))
 
 
 def exhaust(problem: Problem, best: Candidates) -> np.ndarray:
@@ -39,7 +38,7 @@ def exhaust(problem: Problem, best: Candidates) -> np.ndarray:
 _REFUSALS: tuple[Callable[[Problem, np.ndarray], np.ndarray], ...] = (
     lambda problem, points: problem.excess(points) > 0,
     lambda problem, points: problem.own_models_slack(points) < 0,
-    lambda problem, points: problem.verifier.outvoted(problem.goal, problem.space.codes(points)),
+    lambda problem, points: problem.verifier.outvoted(problem.cases, problem.space.codes(points)),
 )
 
 
@@ -48,7 +47,7 @@ class _Grids:
 
     def __init__(self, problem: Problem, ceiling: np.ndarray) -> None:
         self._problem, self._ceiling, space = problem, ceiling, problem.space
-        own, room = space.origin[:, space.sliders], ceiling[:, None] / space.unit_cost
+        own, room = space.origin[:, space.grid_columns], ceiling[:, None] / space.unit_cost
         self._lower = lower = space.snapped(np.maximum(space.lower, own - room))
         self._upper = upper = space.snapped(np.minimum(space.upper, own + room))
         open_ = (space.lower <= space.upper) & (lower <= upper)
@@ -57,9 +56,11 @@ class _Grids:
         self._affordable = (space.option_cost > 0) & (space.option_cost < ceiling[:, None])
         counts = np.zeros(space.origin.shape)
         np.add.at(counts.T, space.option_column, self._affordable.T)
-        self.values = np.zeros(len(space))  # for each slider: 0 if none will do, infinite for all
+        self.values = np.zeros(
+            len(space)
+        )  # for each grid column: 0 if none will do, infinite for all
         for most_values, most_points in reversed(_GRIDS):
-            counts[:, space.sliders] = np.minimum(self._on_grid - own_on_grid, most_values)
+            counts[:, space.grid_columns] = np.minimum(self._on_grid - own_on_grid, most_values)
             self.values[_combinations(counts, space.max_columns) <= most_points] = most_values
 
     def points(self, cases: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -78,7 +79,7 @@ class _Grids:
         one, on_grid = self._problem.space.take(np.array([case])), self._on_grid[case]
         shares = _spread(np.minimum(on_grid, self.values[case]))
         grid = one.snapped(self._lower[case] + shares * (self._upper[case] - self._lower[case]))
-        grid = np.where(on_grid > 0, grid, one.origin[:, one.sliders])
+        grid = np.where(on_grid > 0, grid, one.origin[:, one.grid_columns])
         choices = _choices(one, grid, self._affordable[case])
         return _cheaper_points(one, choices, self._ceiling[case], self._problem.norm)
 
@@ -105,7 +106,7 @@ def _choices(
 ) -> dict[int, tuple[np.ndarray, np.ndarray]]:
     """For a space of one case: each column's new codes and their costs."""
     choices = {}
-    for place, column in enumerate(space.sliders):
+    for place, column in enumerate(space.grid_columns):
         codes = np.setdiff1d(grid[:, place], space.origin[0, column])
         choices[column] = codes, np.abs(codes - space.origin[0, column]) * space.unit_cost[place]
     for column in np.unique(space.option_column):

@@ -12,8 +12,8 @@ from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Respons
 
 from ifonly import __version__
 from ifonly.errors import IfonlyError
-from ifonly.explainer import Explainer
-from ifonly.server import answers, bodies, describing, guards
+from ifonly.model.fitted import Fitted
+from ifonly.server import answers, bodies, guards, openapi
 
 _PAGE_FILES = {
     "/": ("index.html", "text/html"),
@@ -32,7 +32,7 @@ _logger = logging.getLogger("ifonly")
 
 
 def create_app(
-    explainer: Explainer, cases: list[dict[str, Any]], *, token: str | None, loopback: bool
+    fitted: Fitted, cases: list[dict[str, Any]], *, token: str | None, loopback: bool
 ) -> FastAPI:
     """`cases` are those that the page offers."""
     app = FastAPI(
@@ -43,14 +43,14 @@ def create_app(
         openapi_url=None,  # it names the columns, so it goes behind the token
         dependencies=[Depends(guards.check_host)] * loopback,
     )
-    model, queue = explainer._model, guards.Queue()
+    queue = guards.Queue()
     guarded = APIRouter(dependencies=[Depends(guards.token_check(token))])
 
-    def posted(path: str, answer: Callable[[Explainer, bytes], Any]) -> Callable[..., Any]:
+    def posted(path: str, answer: Callable[[Fitted, bytes], Any]) -> Callable[..., Any]:
         async def respond(request: Request) -> Response:
             body, start, status = await guards.read_body(request), perf_counter(), 200
             try:
-                return await queue.run(lambda: _json(_in_words(partial(answer, explainer, body))))
+                return await queue.run(lambda: _json(_in_words(partial(answer, fitted, body))))
             except HTTPException as refusal:
                 status = refusal.status_code
                 raise
@@ -64,18 +64,18 @@ def create_app(
         ("explain", answers.explain, bodies.Explain, "answers"),
         ("audit", answers.audit, bodies.Audit, "verdicts"),
     ):
-        path, described = f"/v1/{name}", describing.operation(model, body, key)
+        path, described = f"/v1/{name}", openapi.operation(fitted, body, key)
         guarded.post(path, name=name, operation_id=name, openapi_extra=described)(
             posted(path, answer)
         )
     guarded.post("/page/report", include_in_schema=False)(posted("/page/report", answers.report))
     guarded.get("/v1/schema", name="schema", operation_id="schema")(
-        _fixed(_json(describing.schema(model)))
+        _fixed(_json(openapi.schema(fitted)))
     )
     guarded.get("/page/cases", include_in_schema=False)(_fixed(_json(cases)))
 
     @guarded.get("/openapi.json", include_in_schema=False)
-    async def openapi() -> Response:
+    async def document() -> Response:
         bearer = {
             "components": {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
             "security": [{"token": []}],

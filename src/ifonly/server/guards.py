@@ -10,8 +10,8 @@ from typing import Any
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
 
+from ifonly._util.threads import core_count
 from ifonly.server import limits
-from ifonly.threads import core_count
 
 
 def is_loopback(host: str) -> bool:

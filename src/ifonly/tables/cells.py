@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property
 from typing import Any
 from unicodedata import normalize
 
@@ -106,31 +106,33 @@ class LabelIndex:
     """Finds a label however it is typed: 1, 1.0 and "1" are the same, but "007" is not 7."""
 
     def __init__(self, labels: Sequence[Label]) -> None:
+        self._labels = labels
         self._exact = {spell(label): position for position, label in enumerate(labels)}
-        self._loose: dict[str, int | None] = {}
-        for position, label in enumerate(labels):
+
+    @cached_property
+    def _loose(self) -> dict[str, int | None]:
+        loose: dict[str, int | None] = {}
+        for position, label in enumerate(self._labels):
             spellings = [loosely(label)]
             if isinstance(label, bool):
                 spellings.append(str(int(label)))
             elif not isinstance(label, str) and float(label).is_integer():
                 spellings.append(f"{int(label)}.0")
             for spelling in spellings:
-                self._loose[spelling] = None if spelling in self._loose else position
+                loose[spelling] = None if spelling in loose else position
+        return loose
 
     def find(self, value: object) -> int | None:
         position = self._exact.get(spell(value))
         return self._loose.get(loosely(value)) if position is None else position
 
 
-@lru_cache(maxsize=1_024, typed=True)
-def label_index(*labels: Label) -> LabelIndex:
-    return LabelIndex(labels)
-
-
-def read_labels(cells: pd.Series, labels: Sequence[Label]) -> tuple[np.ndarray, np.ndarray]:
+def read_labels(
+    cells: pd.Series, labels: Sequence[Label] | LabelIndex
+) -> tuple[np.ndarray, np.ndarray]:
     """Positions in `labels` as float64, NaN where missing or unknown, and which are unknown."""
     positions, values = distinct_labels(cells)
-    index = label_index(*labels)
+    index = labels if isinstance(labels, LabelIndex) else LabelIndex(labels)
     codes = np.array([*(index.find(value) for value in values), None], dtype=float)
     present = np.array([*(loosely(value) not in MISSING_SPELLINGS for value in values), False])
     return codes[positions], (np.isnan(codes) & present)[positions]

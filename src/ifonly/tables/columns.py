@@ -1,12 +1,13 @@
 """The two kinds of column. A cell's *code* is its number, or its category's position."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from ifonly.errors import suggestion
-from ifonly.tables.cells import Label, plain, read_labels, read_numbers
+from ifonly.tables.cells import Label, LabelIndex, plain, read_labels, read_numbers
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,11 @@ class CategoryColumn:
         return len(self.levels)
 
     def read(self, cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-        return read_labels(cells, self.levels)
+        return read_labels(cells, self._index)
+
+    @cached_property
+    def _index(self) -> LabelIndex:
+        return LabelIndex(self.levels)
 
     def value(self, code: float) -> Label:
         return self.levels[int(code)]

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from ifonly.errors import InputError, suggestion
-from ifonly.tables.cells import LabelIndex, label_index
-from ifonly.tables.files import read_file
+from ifonly.tables.cells import LabelIndex
 from ifonly.tables.foreign import Foreign, from_foreign
 from ifonly.tables.images import pixel_frame
-from ifonly.tables.limits import check_columns
-from ifonly.tables.source import Needs
+from ifonly.tables.io.files import read_file
+from ifonly.tables.io.limits import check_columns
+from ifonly.tables.io.source import Needs
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Table:
 
     @cached_property
     def _index(self) -> LabelIndex:
-        return label_index(*self.names)
+        return LabelIndex(self.names)
 
     def find(self, name: object) -> int | None:
         return self._index.find(name)

@@ -15,6 +15,7 @@ from ifonly.tables.cells import Label, plain
 from ifonly.tables.columns import CategoryColumn, NumberColumn
 from ifonly.tables.decode import differences
 from ifonly.tables.frames import Table
+from ifonly.tables.rows import Rows
 from ifonly.tables.schema import Schema
 
 
@@ -26,10 +27,9 @@ class Layout:
     labels: tuple[Label, ...]
     types: tuple[str, ...]
 
-    def rows(
-        self, schema: Schema, names: Sequence[str], cases: Table, old: np.ndarray, new: np.ndarray
-    ) -> Any:
-        """The columns `names` of `cases`, whose codes are `old`, with the codes `new`."""
+    def arrange(self, schema: Schema, names: Sequence[str], rows: Rows) -> Any:
+        """The columns `names` of those rows."""
+        cases, old, new = rows.cases, rows.old, rows.codes
         positions = {column.name: at for at, column in enumerate(schema.columns)}
         entries = dict(
             zip(schema.input_names, zip(self.labels, self.types, strict=True), strict=True)

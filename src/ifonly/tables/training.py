@@ -9,8 +9,8 @@ from ifonly.tables.cells import loosely
 from ifonly.tables.columns import Column, NumberColumn
 from ifonly.tables.frames import Table, as_table
 from ifonly.tables.infer import infer_schema, stray_labels
+from ifonly.tables.io.source import Needs
 from ifonly.tables.schema import Schema
-from ifonly.tables.source import Needs
 from ifonly.tables.target import Target, read_target, target_cells
 
 FEWEST_ROWS = 10

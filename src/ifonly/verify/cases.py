@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ifonly.tables.frames import Table
+from ifonly.tables.rows import Rows
 from ifonly.verify.goal import Goal, goal_rows
 
 
@@ -21,6 +22,9 @@ class Cases:
     @property
     def table(self) -> Table:
         return self.source.take(self.rows)
+
+    def changed_to(self, codes: np.ndarray) -> Rows:
+        return Rows(self.source, self.rows, self.codes, codes)
 
     def take(self, rows: np.ndarray) -> "Cases":
         goal = goal_rows(self.goal, rows)

@@ -1,4 +1,4 @@
-"""The outcome that is wanted, as margins that are positive where a network gives it.
+"""The outcome that is wanted, as margins that are positive where a model gives it.
 
 Goals hold a row per case and are JAX trees. `xp` is NumPy or `jax.numpy`, so that the
 search steers by the very formula that the verifier applies.
@@ -10,13 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from ifonly.draws.threshold import Threshold, decide
+
 # Stands in for infinity, which would turn gradients into NaN.
 FAR = 1e15
 
 
 class ClassGoal(NamedTuple):
     desired: Any  # (cases, classes): one-hot
-    gated: Any  # (cases, classes): the class that has a threshold; all false without one
+    thresholded: Any  # (cases, classes): the class that has a threshold; all false without one
     threshold: Any  # (cases,): its probability
     log_odds: Any  # (cases,): likewise
 
@@ -26,12 +28,14 @@ class ClassGoal(NamedTuple):
         def best(among: Any) -> Any:
             return xp.where(among, logits, -FAR).max(axis=-1)
 
-        lead = best(self.desired) - best(~self.desired & ~self.gated)
-        rest = best(~self.gated)
-        spread = xp.exp(xp.where(self.gated, -FAR, logits - rest[..., None])).sum(axis=-1)
-        over_threshold = best(self.gated) - rest - xp.log(spread) - self.log_odds
-        wants_gated = (self.desired & self.gated).any(axis=-1)
-        return xp.where(wants_gated, over_threshold, xp.minimum(lead, -over_threshold))[..., None]
+        lead = best(self.desired) - best(~self.desired & ~self.thresholded)
+        rest = best(~self.thresholded)
+        spread = xp.exp(xp.where(self.thresholded, -FAR, logits - rest[..., None])).sum(axis=-1)
+        over_threshold = best(self.thresholded) - rest - xp.log(spread) - self.log_odds
+        wants_thresholded = (self.desired & self.thresholded).any(axis=-1)
+        return xp.where(wants_thresholded, over_threshold, xp.minimum(lead, -over_threshold))[
+            ..., None
+        ]
 
     @staticmethod
     def mean_output(logits: np.ndarray) -> np.ndarray:
@@ -44,10 +48,10 @@ class ClassGoal(NamedTuple):
 
     def reached_by(self, probabilities: np.ndarray) -> np.ndarray:
         """Exact at a tie, where margins are not. A forest's votes often tie."""
-        gate = None
-        if self.gated.any():
-            gate = Threshold(self.gated[0].argmax(), self.threshold[0])
-        return decide(probabilities, gate) == self.desired.argmax(axis=1)
+        threshold = None
+        if self.thresholded.any():
+            threshold = Threshold(self.thresholded[0].argmax(), self.threshold[0])
+        return decide(probabilities, threshold) == self.desired.argmax(axis=1)
 
     def real_outcomes(self, outcomes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each outcome wanted: masks of the cases that want it, and the rows that have it."""
@@ -83,28 +87,14 @@ class RangeGoal(NamedTuple):
 Goal = ClassGoal | RangeGoal
 
 
-class Threshold(NamedTuple):
-    position: int
-    probability: float
-
-
 def class_goal(desired: np.ndarray, classes: int, threshold: Threshold | None) -> ClassGoal:
-    gated, level = np.zeros((len(desired), classes), bool), np.full(len(desired), 0.5)
+    thresholded, level = np.zeros((len(desired), classes), bool), np.full(len(desired), 0.5)
     if threshold is not None:
-        gated[:, threshold.position] = True
+        thresholded[:, threshold.position] = True
         level[:] = threshold.probability
     return ClassGoal(
-        desired[:, None] == np.arange(classes), gated, level, np.log(level / (1 - level))
+        desired[:, None] == np.arange(classes), thresholded, level, np.log(level / (1 - level))
     )
-
-
-def decide(probabilities: np.ndarray, threshold: Threshold | None) -> np.ndarray:
-    """The class that is given, for probabilities along the last axis."""
-    if threshold is None:
-        return probabilities.argmax(axis=-1)
-    gated = np.arange(probabilities.shape[-1]) == threshold.position
-    passes = probabilities[..., threshold.position] >= threshold.probability
-    return np.where(passes, threshold.position, np.where(gated, -1, probabilities).argmax(axis=-1))
 
 
 def goal_rows(goal: Goal, rows: np.ndarray | slice) -> Goal:

@@ -1,4 +1,4 @@
-"""The one place where a row can become an answer."""
+"""The one place where a row can become an answer, or be called sound."""
 
 from dataclasses import dataclass, replace
 from math import ceil
@@ -6,36 +6,49 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ifonly.models.stack import Stack
+from ifonly.draws.base import Draws
+from ifonly.draws.own_model import OwnModel
 from ifonly.rules.policy import Policy, Rule
 from ifonly.tables.frames import Table
 from ifonly.tables.schema import Schema
+from ifonly.tables.target import Target
 from ifonly.verify.cases import Cases
 from ifonly.verify.goal import Goal
-from ifonly.verify.own_model import OwnModel
-from ifonly.verify.realism import Realism
+from ifonly.verify.real_rows import RealRows
 
-# In logits or standard deviations of the target. It exceeds float32's rounding, so that an
-# answer also holds on a machine that sums in another order.
+# What our own answers must pass by, in logits or standard deviations of the target. It exceeds
+# float32's rounding, so that an answer also holds on a machine that sums in another order.
 SAFETY_MARGIN = 1e-4
 # Not the user's rules, but loosened and reported like them.
 FLOOR, CHALLENGERS = Rule("plausible"), Rule("challengers")
+# A row gets the first of these that applies.
+VERDICTS = ("unreadable", "not_reached", "breaks_rules", "implausible", "fragile", "sound")
 
 
-class Standing(NamedTuple):
+class Assessment(NamedTuple):
+    """What the decider and the draws say of some rows."""
+
     output: np.ndarray  # (cases, outputs): the decider's
-    reached: np.ndarray  # whether the decider gives the outcome
+    margin: np.ndarray  # by how much the decider gives the outcome
     confidence: np.ndarray
     slack: np.ndarray  # (cases, margins): how far both the decider and the confidence pass
 
+    @property
+    def reached(self) -> np.ndarray:
+        return self.margin >= 0
+
 
 class Verdict(NamedTuple):
-    accepted: np.ndarray
+    name: np.ndarray  # one of `VERDICTS`
     codes: np.ndarray
     cost: np.ndarray
-    standing: Standing
+    assessment: Assessment
     plausibility: np.ndarray
     broken: np.ndarray  # a tuple of `Rule` for each row
+
+    @property
+    def accepted(self) -> np.ndarray:
+        return self.name == "sound"
 
 
 def votes_needed(confidence: float, checking: int) -> int:
@@ -47,11 +60,12 @@ class Verifier:
     """Its methods take cases, and the codes that they would change to."""
 
     schema: Schema
-    stack: Stack
+    target: Target
+    draws: Draws
     policy: Policy
     confidence: float | None
     norm: int
-    realism: Realism | None = None
+    real_rows: RealRows | None = None
     floor: float = 0.0
     decider: OwnModel | None = None
     challengers: tuple[OwnModel, ...] = ()
@@ -63,6 +77,10 @@ class Verifier:
     @property
     def draws_have_a_say(self) -> bool:
         return self.decider is None or self.confidence is not None
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.decider is None or self.decider.has_probabilities
 
     def demands(self) -> list[Rule]:
         """All that could be loosened, besides the confidence."""
@@ -79,84 +97,93 @@ class Verifier:
             return replace(self, challengers=())
         return replace(self, policy=self.policy.without(rule))
 
-    def assess(self, cases: Cases, codes: np.ndarray) -> Standing:
-        goal, outputs = cases.goal, self.stack.outputs(self.schema.encode(codes))
+    def assess(self, cases: Cases, codes: np.ndarray) -> Assessment:
+        goal, rows, checking = cases.goal, cases.changed_to(codes), slice(self.draws.steering, None)
         if self.decider is None:
-            output = goal.mean_output(outputs)
+            outputs = self.draws.outputs(rows)
+            output, outputs = goal.mean_output(outputs), outputs[checking]
             slack = goal.margins(output)
         else:
-            output, slack = own_standing(self.decider, cases, codes)
-        reached = slack.min(axis=-1) >= 0
-        if not self.stack.checking:
-            return Standing(output, reached, np.full(len(codes), np.nan), slack)
-        margins = goal.margins(outputs[self.stack.steering :])
+            output, slack = own_margins(self.decider, cases, codes)
+            outputs = self.draws.outputs(rows, checking)
+        margin = slack.min(axis=-1)
+        if not self.draws.checking:
+            return Assessment(output, margin, np.full(len(codes), np.nan), slack)
+        margins = goal.margins(outputs)
         votes = margins.min(axis=-1)
         if self.confidence is not None:
-            deciding = len(votes) - votes_needed(self.confidence, len(votes))
+            deciding = self._dissent_allowed
             # Each margin's own quantile, all lowered alike to meet that of the joint vote.
             each = np.partition(margins, deciding, axis=0)[deciding]
             joint = np.partition(votes, deciding, axis=0)[deciding]
             slack = np.minimum(slack, each - (each.min(axis=-1) - joint)[:, None])
-        return Standing(output, reached, (votes >= 0).mean(axis=0), slack)
+        return Assessment(output, margin, (votes >= 0).mean(axis=0), slack)
 
-    def outvoted(self, goal: Goal, codes: np.ndarray) -> np.ndarray:
+    def outvoted(self, cases: Cases, codes: np.ndarray) -> np.ndarray:
         """Where the first checking draws alone already put the confidence out of reach."""
         if self.confidence is None:
             return np.zeros(len(codes), bool)
-        margins = goal.margins(self._first_checking_draws.outputs(self.schema.encode(codes)))
-        return (margins.min(axis=-1) < 0).sum(axis=0) > self._dissent_allowed
+        start, allowed = self.draws.steering, self._dissent_allowed
+        first = slice(start, start + 3 * (allowed + 1) // 2)
+        margins = cases.goal.margins(self.draws.outputs(cases.changed_to(codes), first))
+        return (margins.min(axis=-1) < 0).sum(axis=0) > allowed
 
     def floors(self, cases: Cases) -> np.ndarray:
         """The plausibility that each case's answer must have."""
-        if self.realism is None or not self.floor:
+        if self.real_rows is None or not self.floor:
             return np.zeros(len(cases))
-        return np.minimum(self.floor, self.realism.plausibility(cases.codes, cases.goal))
+        return np.minimum(self.floor, self.real_rows.plausibility(cases.codes, cases.goal))
 
-    def as_they_stand(self, cases: Cases) -> Verdict:
+    def assess_unchanged(self, cases: Cases) -> Verdict:
         """The cases themselves, none of which is an answer."""
-        codes, nothing = cases.codes, np.zeros(len(cases))
-        standing, plausibility = self.assess(cases, codes), self._plausibility(codes, cases.goal)
-        return Verdict(nothing > 0, codes, nothing, standing, plausibility, _unbroken(len(cases)))
+        codes, count = cases.codes, len(cases)
+        return Verdict(
+            np.full(count, ""),
+            codes,
+            np.zeros(count),
+            self.assess(cases, codes),
+            self._plausibility(codes, cases.goal),
+            _unbroken(count),
+        )
 
-    def verify(self, rows: Table, cases: Cases, *, paired: bool = True) -> Verdict:
+    def verify(self, rows: Table, cases: Cases, margin: float, *, paired: bool = True) -> Verdict:
         """Read the very rows that the user would get, and check everything afresh.
 
-        Unless `paired`, nothing is known of where the rows came from, and only the goals count.
+        Every model must pass by `margin`. Unless `paired`, nothing is known of where the rows came
+        from, and only the goals count.
         """
         codes, complaints = self.schema.read(rows)
         answers = Cases(rows, np.arange(len(rows)), codes, cases.goal)
-        standing = self.assess(answers, codes)
+        assessment = self.assess(answers, codes)
         breaches = self.policy.breaches(cases.codes if paired else None, codes)
         plausibility = self._plausibility(codes, cases.goal)
-        if self.realism is not None:
+        if self.real_rows is not None:
             breaches[FLOOR] = plausibility < (self.floors(cases) if paired else self.floor)
-        breaches[CHALLENGERS] = (
-            own_slack(self.challengers, answers, codes).min(axis=-1) < SAFETY_MARGIN
-        )
+        breaches[CHALLENGERS] = own_slack(self.challengers, answers, codes).min(axis=-1) < margin
 
         broken = _unbroken(len(codes))
-        accepted = standing.slack.min(axis=-1) >= SAFETY_MARGIN
         for rule, breaks in breaches.items():
-            accepted &= ~breaks
             for row in np.flatnonzero(breaks):
                 broken[row] += (rule,)
-        accepted[list(complaints)] = False
+        faults = [
+            np.isin(np.arange(len(codes)), list(complaints)),
+            ~(assessment.margin >= margin),  # so that NaN fails
+            np.any([breaks for rule, breaks in breaches.items() if rule != FLOOR], axis=0),
+            breaches.get(FLOOR, np.zeros(len(codes), bool)),
+            ~(assessment.slack.min(axis=-1) >= margin),
+        ]
+        names = np.select(faults, VERDICTS[:-1], VERDICTS[-1])
         cost = np.linalg.norm(self.policy.costs(cases.codes, codes), self.norm, axis=1)
-        return Verdict(accepted, codes, cost, standing, plausibility, broken)
+        return Verdict(names, codes, cost, assessment, plausibility, broken)
 
     def _plausibility(self, codes: np.ndarray, goal: Goal) -> np.ndarray:
-        if self.realism is None:
+        if self.real_rows is None:
             return np.full(len(codes), np.nan)
-        return self.realism.plausibility(codes, goal)
+        return self.real_rows.plausibility(codes, goal)
 
     @property
     def _dissent_allowed(self) -> int:
-        return self.stack.checking - votes_needed(self.confidence or 0, self.stack.checking)
-
-    @property
-    def _first_checking_draws(self) -> Stack:
-        first = self.stack.steering
-        return self.stack.part(first, first + 3 * (self._dissent_allowed + 1) // 2)
+        return self.draws.checking - votes_needed(self.confidence or 0, self.draws.checking)
 
 
 def _unbroken(rows: int) -> np.ndarray:
@@ -165,9 +192,9 @@ def _unbroken(rows: int) -> np.ndarray:
     return broken
 
 
-def own_standing(model: OwnModel, cases: Cases, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def own_margins(model: OwnModel, cases: Cases, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The output of a user's model, and its margins."""
-    values = model.values(cases.table, cases.codes, codes)
+    values = model.values(cases.changed_to(codes))
     output = cases.goal.as_output(values)
     margins = cases.goal.margins(output)
     tie = np.where(cases.goal.reached_by(values), 3 * SAFETY_MARGIN, -SAFETY_MARGIN)
@@ -180,5 +207,5 @@ def own_slack(models: tuple[OwnModel, ...], cases: Cases, codes: np.ndarray) -> 
     """The least margins of all those models."""
     slack = np.full((len(codes), 1), np.inf)
     for model in models:
-        slack = np.minimum(slack, own_standing(model, cases, codes)[1])
+        slack = np.minimum(slack, own_margins(model, cases, codes)[1])
     return slack

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ifonly.draws.neural.stack import Network
 from ifonly.errors import InputError, require_choice
-from ifonly.models.stack import Network
-from ifonly.search.problem import Problem
+from ifonly.search.gradient.problem import GradientProblem
 from ifonly.search.published.relaxed import Box, Scene, hardened, outputs
 from ifonly.search.published.walk import (
     Method,
@@ -57,12 +57,12 @@ class Gradient(Method):
         if self.radius is not None:
             require_number("radius", self.radius)
 
-    def _begin(self, problem: Problem, box: Box, seed: int) -> tuple[Step, Any, State]:
+    def _begin(self, problem: GradientProblem, box: Box, seed: int) -> tuple[Step, Any, State]:
         observed = None
         if isinstance(problem.goal, ClassGoal) and self.loss == "linear":
             output = problem.verifier.assess(problem.cases, problem.cases.codes).output
-            rival = np.where(problem.goal.desired, -np.inf, output).argmax(axis=1)
-            observed = np.eye(output.shape[1])[rival, None]
+            observed_class = np.where(problem.goal.desired, -np.inf, output).argmax(axis=1)
+            observed = np.eye(output.shape[1])[observed_class, None]
         settings = np.array([self.step, self.distance_weight, self.p, self.radius or np.inf], "f4")
         start = np.zeros_like(box.lower)
         return _step, settings, State(start, (start, observed))

@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
-from ifonly.models.stack import Network, each_draw
-from ifonly.search.problem import Problem
+from ifonly.draws.neural.stack import Network, each_draw
+from ifonly.search.gradient.problem import GradientProblem
 from ifonly.tables.columns import NumberColumn
 from ifonly.verify.goal import Goal
 
@@ -42,40 +42,41 @@ class Scene(NamedTuple):
     max_columns: int
 
 
-def relax(problem: Problem, parameters: Any) -> tuple[Scene, Box]:
+def relax(problem: GradientProblem, parameters: Any) -> tuple[Scene, Box]:
     space, schema, policy = problem.space, problem.space.schema, problem.verifier.policy
-    column = np.repeat(np.arange(len(schema.columns)), np.diff(schema.offsets))
+    encoding = problem.networks.encoding
+    column = np.repeat(np.arange(len(schema.columns)), np.diff(encoding.offsets))
     is_level, spans = ~schema.numeric[column], schema.spans
     extent, deviation = np.ones((2, schema.width))
-    realism = problem.verifier.realism
+    real_rows = problem.verifier.real_rows
     for at, number in enumerate(schema.columns):
         if isinstance(number, NumberColumn):
             full = (number.maximum - number.minimum) or number.span
-            values = pd.Series(realism.sample.codes[:, at] if realism else [0.0])
+            values = pd.Series(real_rows.sample.codes[:, at] if real_rows else [0.0])
             typical = (values - values.median()).abs().median()
-            extent[schema.offsets[at]] = full / number.span
-            deviation[schema.offsets[at]] = (typical if typical > 0 else full) / number.span
+            extent[encoding.offsets[at]] = full / number.span
+            deviation[encoding.offsets[at]] = (typical if typical > 0 else full) / number.span
 
     lower, upper, own_level = np.zeros((3, len(space), schema.width))
-    own, open_ = space.origin[:, space.sliders], space.lower <= space.upper
-    lower[:, schema.offsets[space.sliders]] = (
-        open_ * (space.lower - own) / spans[space.sliders]
+    own, open_ = space.origin[:, space.grid_columns], space.lower <= space.upper
+    lower[:, encoding.offsets[space.grid_columns]] = (
+        open_ * (space.lower - own) / spans[space.grid_columns]
     ).clip(max=0)
-    upper[:, schema.offsets[space.sliders]] = (
-        open_ * (space.upper - own) / spans[space.sliders]
+    upper[:, encoding.offsets[space.grid_columns]] = (
+        open_ * (space.upper - own) / spans[space.grid_columns]
     ).clip(min=0)
     columns = space.option_column
     shift = (space.option_code - space.origin[:, columns]) / spans[columns]
     shift = np.where(schema.numeric[columns], shift, shift != 0) * np.isfinite(space.option_cost)
-    np.minimum.at(lower.T, schema.input_of(columns, space.option_code), shift.T)
-    np.maximum.at(upper.T, schema.input_of(columns, space.option_code), shift.T)
+    np.minimum.at(lower.T, encoding.input_of(columns, space.option_code), shift.T)
+    np.maximum.at(upper.T, encoding.input_of(columns, space.option_code), shift.T)
     rows, categories = np.nonzero(~schema.numeric & ~space.missing)
-    own_inputs = rows, schema.input_of(categories, space.origin[rows, categories])
+    own_inputs = rows, encoding.input_of(categories, space.origin[rows, categories])
     own_level[own_inputs] = 1
-    lower[own_inputs] = -np.maximum.reduceat(upper, schema.offsets[:-1], axis=1)[rows, categories]
+    lower[own_inputs] = -np.maximum.reduceat(upper, encoding.offsets[:-1], axis=1)[rows, categories]
 
     weight = np.array([policy.columns[at].rule.cost for at in column])
-    gain = np.where(is_level, 1, schema.number_spans)
+    gain = np.where(is_level, 1, encoding.number_spans)
     gain, extent, deviation, weight = np.array([gain, extent, deviation, weight], np.float32)
     scene = Scene(
         parameters,
@@ -98,9 +99,9 @@ def relax(problem: Problem, parameters: Any) -> tuple[Scene, Box]:
     return scene, jax.tree.map(lambda part: part[:, None], box)
 
 
-def as_points(problem: Problem, shifts: np.ndarray) -> np.ndarray:
+def as_points(problem: GradientProblem, shifts: np.ndarray) -> np.ndarray:
     """The legal points nearest to hardened shifts, of shape (cases, inputs)."""
-    space, offsets = problem.space, problem.space.schema.offsets
+    space, offsets = problem.space, problem.networks.encoding.offsets
     wanted = space.origin + shifts[:, offsets[:-1]] * space.schema.spans
     for at in np.flatnonzero(~space.schema.numeric):
         levels = shifts[:, offsets[at] : offsets[at + 1]]

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ifonly.draws.neural.stack import Network
 from ifonly.errors import InputError
-from ifonly.models.stack import Network
-from ifonly.search.problem import Problem
+from ifonly.search.gradient.problem import GradientProblem
 from ifonly.search.published.relaxed import Box, Scene, hardened, outputs, per_column
 from ifonly.search.published.walk import (
     Method,
@@ -50,7 +50,7 @@ class Saliency(Method):
     def _stops_once_valid(self) -> bool:
         return self.iterations is None and self.probability is None
 
-    def _begin(self, problem: Problem, box: Box, seed: int) -> tuple[Step, Any, State]:
+    def _begin(self, problem: GradientProblem, box: Box, seed: int) -> tuple[Step, Any, State]:
         if self.probability is not None and not isinstance(problem.goal, ClassGoal):
             raise InputError("Saliency's probability is for classification; leave it out.")
         step = self.step or (_IMAGE_STEP if problem.space.schema.image_shape else _TABLE_STEP)

@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ifonly.draws.neural.stack import Network
 from ifonly.errors import require_whole
-from ifonly.models.stack import Network
-from ifonly.search.problem import Problem
+from ifonly.search.gradient.problem import GradientProblem
+from ifonly.search.gradient.surrogate import slack_of_draws
 from ifonly.search.published.relaxed import Box, Scene, hardened, outputs, per_column
 from ifonly.search.published.walk import MOST_ITERATIONS, Method, State, Step, require_number
-from ifonly.search.rough import slack_of_draws
 from ifonly.verify.goal import ClassGoal
 
 # Where the hinge loss ends: in logits, and in standard deviations of a regression's target.
@@ -52,7 +52,7 @@ class Wachter(Method):
         require_whole("iterations", self.iterations, 1, MOST_ITERATIONS)
         require_whole("starts", self.starts, 1, _MOST_STARTS)
 
-    def _begin(self, problem: Problem, box: Box, seed: int) -> tuple[Step, Any, State]:
+    def _begin(self, problem: GradientProblem, box: Box, seed: int) -> tuple[Step, Any, State]:
         # Every case gets the same random numbers, so none depends on the others in its batch.
         along = np.random.default_rng(seed).random((self.starts, box.lower.shape[-1]))
         shift = box.lower + along * (box.upper - box.lower)

@@ -10,14 +10,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ifonly.draws.neural.networks import Networks
+from ifonly.draws.neural.stack import Network
+from ifonly.draws.neural.tiles import in_tiles
 from ifonly.errors import InputError, is_finite_number, require_whole
-from ifonly.models.stack import Network
-from ifonly.models.tiles import in_tiles
 from ifonly.search.candidates import Candidates, scored, unscored
-from ifonly.search.mending import mend_exactly
+from ifonly.search.gradient.problem import GradientProblem, with_gradients
+from ifonly.search.gradient.repair import repair_exactly
+from ifonly.search.gradient.surrogate import slack_of_draws
 from ifonly.search.problem import Problem
 from ifonly.search.published.relaxed import Box, Scene, as_points, relax
-from ifonly.search.rough import slack_of_draws
+from ifonly.search.searcher import Searcher
 from ifonly.verify.goal import ClassGoal, Goal
 
 MOST_ITERATIONS = 100_000
@@ -47,7 +50,7 @@ class Method(ABC):
             require_whole("iterations", self.iterations, 1, MOST_ITERATIONS)
 
     @abstractmethod
-    def _begin(self, problem: Problem, box: Box, seed: int) -> tuple[Step, Any, State]:
+    def _begin(self, problem: GradientProblem, box: Box, seed: int) -> tuple[Step, Any, State]:
         """The step, the numbers to pass it, and the first state."""
 
     @property
@@ -55,24 +58,18 @@ class Method(ABC):
         return self.iterations is None
 
 
-def read_method(method: Any) -> Method | None:
-    """None stands for the default search."""
-    if isinstance(method, str) and method == "auto":
-        return None
-    if not isinstance(method, Method):
-        raise InputError(
-            f'method must be "auto" or an object such as ifonly.methods.Gradient(), not {method!r}.'
-        )
-    return method
-
-
 def walk(
-    method: Method, problem: Problem, seed: int, *, all_draws: bool = False, path: bool = False
+    method: Method,
+    problem: GradientProblem,
+    seed: int,
+    *,
+    all_draws: bool = False,
+    path: bool = False,
 ) -> list[np.ndarray]:
     """For each case, points of shape (steps, starts, columns): the last, or the whole path."""
-    stack = problem.verifier.stack
+    stack = problem.networks.stack
     scene, box = relax(problem, stack.parameters if all_draws else stack.steering_parameters)
-    step, settings, state = method._begin(problem, box, seed)
+    step, settings, state = method._begin(problem, box, seed)  # noqa: SLF001
     length, rows = method.iterations or _LONGEST_WALK, np.arange(len(problem))
     shifts = [[start[None]] for start in state.result]
     for done in range(0, length, _STRIDE):
@@ -88,7 +85,7 @@ def walk(
                 lambda a, b: (a != b).reshape(len(a), -1).any(axis=1), state, after
             )
             going = np.any(jax.tree.leaves(moved), axis=0)
-        if method._stops_once_valid:
+        if method._stops_once_valid:  # noqa: SLF001
             arrived, steps = _first_valid(problem.take(rows), passed[:, :, 0])
             kept[arrived], going[arrived] = steps + 1, False
         for row, part, count in zip(rows, passed, kept, strict=True):
@@ -106,13 +103,22 @@ def walk(
     return [part.reshape(*each.shape[:2], -1) for part, each in zip(parts, walks, strict=True)]
 
 
-def search_by(method: Method, problem: Problem, seed: int) -> Candidates:
-    """Of the points that a method ends at from its starts, the best, once within the limits."""
-    ends = [points[-1] for points in walk(method, problem, seed)]
-    owners, best = np.repeat(np.arange(len(ends)), len(ends[0])), unscored(problem.space.origin)
-    batch = problem.take(owners)
-    best.improve(owners, scored(batch, mend_exactly(batch, np.concatenate(ends))))
-    return best
+@dataclass(frozen=True)
+class PublishedSearcher(Searcher):
+    method: Method
+    networks: Networks
+    seed: int
+
+    thorough: ClassVar = False
+
+    def search(self, problem: Problem, *, last_resort: bool = True) -> Candidates:
+        """Of the points that the method ends at from its starts, the best, once repaired."""
+        problem = with_gradients(problem, self.networks)
+        ends = [points[-1] for points in walk(self.method, problem, self.seed)]
+        owners = np.repeat(np.arange(len(ends)), len(ends[0]))
+        best, batch = unscored(problem.space.origin), problem.take(owners)
+        best.improve(owners, scored(batch, repair_exactly(batch, np.concatenate(ends))))
+        return best
 
 
 def cross_entropy(outputs: jax.Array, goal: Goal, spreads: float) -> jax.Array:
@@ -131,7 +137,7 @@ def require_number(name: str, value: Any, *, most: float = np.inf, zero: bool = 
         raise InputError(f"{name} must be a number {span}, not {value!r}.")
 
 
-def _first_valid(problem: Problem, shifts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _first_valid(problem: GradientProblem, shifts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The cases whose last shift is valid, and the first of theirs that is."""
     arrived = np.flatnonzero(problem.goal_slack(as_points(problem, shifts[:, -1])) >= 0)
     batch = problem.take(np.repeat(arrived, shifts.shape[1]))

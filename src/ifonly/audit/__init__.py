@@ -1,0 +1,1 @@
+"""Anyone's counterfactuals through the verifier."""

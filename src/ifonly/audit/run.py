@@ -1,0 +1,112 @@
+"""`audit`: the verdict on each counterfactual, and figures for the set."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ifonly._util.batches import BLOCK, batches, joined
+from ifonly._util.threads import run_all
+from ifonly.audit.figures import beside_real_rows, uncertainties_of
+from ifonly.audit.pairs import read_pairs
+from ifonly.explain.batches import assess_unchanged
+from ifonly.explain.question import ask
+from ifonly.explain.request import Request
+from ifonly.model.fitted import Fitted
+from ifonly.report import pages, rule_words, text
+from ifonly.report.context import Details
+from ifonly.report.lines import Reportable
+from ifonly.report.verdicts import Wording, goals_in_words, values_of
+from ifonly.tables.decode import differences
+from ifonly.verify.verifier import FLOOR, VERDICTS, Verdict
+
+# Other people's rows only have to pass.
+_NO_MARGIN = 0.0
+_logger = logging.getLogger("ifonly")
+
+
+@dataclass(frozen=True, eq=False)
+class AuditResult(Reportable):
+    overall: dict[str, Any]
+    details: Details
+
+    def page(self, by: str | int | None = None, *, fragment: bool = False) -> str:
+        return pages.audit(
+            self.context, self.summary, self.overall, self.details, fragment=fragment
+        )
+
+    def text(self, limit: int | None, hint: str) -> str:
+        return text.audit(self.summary, self.overall, limit=limit, hint=hint)
+
+
+def audit(fitted: Fitted, counterfactuals: Any, originals: Any, request: Request) -> AuditResult:
+    question = ask(fitted, request)
+    verifier, (reading, sources) = (
+        question.verifier,
+        read_pairs(question, counterfactuals, originals),
+    )
+    rows = reading.readable()
+    cases = rows if sources is None else sources.take(rows.rows)
+    if sources is None and verifier.policy.rules():
+        _logger.warning(
+            "Without originals, only the rules on values are checked, not those on changes."
+        )
+
+    def verify(at: np.ndarray, _: Any) -> Verdict:
+        table = rows.take(at).table
+        return verifier.verify(table, cases.take(at), _NO_MARGIN, paired=sources is not None)
+
+    verdict: Verdict = joined(run_all(verify, batches(len(rows), BLOCK)))
+    wording = Wording(verifier, rows.goal, verdict)
+    uncertainties = uncertainties_of(fitted, rows)
+    novelty, against_real = beside_real_rows(fitted, rows, uncertainties)
+    lines = pd.DataFrame(
+        {
+            "verdict": verdict.name.astype(object),
+            "reason": np.array([wording.fault(line) for line in range(len(rows))], object),
+            "valid": verdict.assessment.reached,
+            "confidence": verdict.assessment.confidence,
+            **wording.outcomes,
+            **uncertainties,
+            "plausibility": verdict.plausibility,
+            **novelty,
+            "broken_rules": [
+                "; ".join(
+                    rule_words.statement(verifier.policy, rule) for rule in rules if rule != FLOOR
+                )
+                for rules in verdict.broken
+            ],
+        }
+    )
+    values = np.full((len(reading.table), fitted.target.width), np.nan)
+    confidences = np.full(len(reading.table), np.nan)
+    if sources is not None:
+        original = assess_unchanged(verifier, cases).assessment
+        values[rows.rows], confidences[rows.rows] = (
+            values_of(fitted.target, original.output),
+            original.confidence,
+        )
+        before = uncertainties_of(fitted, cases).assign(confidence=original.confidence)
+        lines = lines.assign(
+            cost=verdict.cost, changed=differences(cases.codes, rows.codes).sum(axis=1)
+        )
+        lines = lines.join((lines[before.columns] - before).add_suffix("_change"))
+
+    summary = lines.set_axis(rows.rows).reindex(range(len(reading.table)))
+    texts = summary[["verdict", "reason", "broken_rules"]].astype(object)
+    unread = {"verdict": "unreadable", "reason": pd.Series(reading.complaints), "broken_rules": ""}
+    summary = summary.assign(**texts.fillna(unread).astype(str), valid=summary["valid"].eq(True))
+    summary.insert(0, "row", np.arange(len(summary)) if sources is None else sources.rows)
+    counts = {name: int((summary["verdict"] == name).sum()) for name in VERDICTS}
+    sound = counts["sound"] / len(summary) if len(summary) else np.nan
+    overall = {"rows": len(summary), "verdicts": counts, "sound": sound, **against_real}
+    old = reading.codes if sources is None else sources.codes
+    details = Details(
+        goals_in_words(fitted.target, reading.goal), old, reading.codes, values, confidences
+    )
+    table = reading.table.take(np.arange(len(summary)))
+    return AuditResult(
+        table, summary.reset_index(drop=True), question.context(searched=False), overall, details
+    )

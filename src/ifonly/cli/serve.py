@@ -1,0 +1,38 @@
+"""The command that starts the service."""
+
+from typing import Annotated
+
+from typer import Option
+
+from ifonly.cli import options
+from ifonly.cli.imports import load_aloud, needing_extra
+from ifonly.cli.terminal import running, say
+
+
+@options.with_groups
+def serve(
+    file: options.ModelFile,
+    data: Annotated[
+        str | None, Option(help="Cases for the page to offer.", metavar="TABLE")
+    ] = None,
+    host: Annotated[
+        str, Option("--host", help="Any but loopback needs a token.", metavar="HOST")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option("--port", help="0 picks a free one.", metavar="PORT")] = 8000,
+    token: Annotated[
+        str | None,
+        Option("--token", help="What clients must send.", envvar="IFONLY_TOKEN", metavar="TOKEN"),
+    ] = None,
+    model: options.Model = None,
+    network: options.Network = None,
+    *,
+    reading: options.Reading,
+) -> None:
+    """Serve a what-if page, and an API to call."""
+    with running():
+        with needing_extra("ifonly serve", "serve"):
+            from ifonly.server import start
+
+        with start.claim(host, port, token) as bound:
+            fitted = load_aloud(file, model, network)
+            start.serve(fitted, data and reading.file(data), bound, token, say)

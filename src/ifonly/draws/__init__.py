@@ -1,0 +1,1 @@
+"""The models that vote on an answer, and the user's own model, which decides."""

@@ -1,0 +1,89 @@
+"""What every kind of draws gives to the verifier, the audit, the results and the file."""
+
+from abc import ABC, abstractmethod
+from importlib import import_module
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ifonly.tables.layout import Layout
+from ifonly.tables.rows import Rows
+from ifonly.tables.schema import Schema
+from ifonly.tables.target import Target
+
+EVERY_DRAW = slice(None)
+_MOST_STEERING = 32
+# Imported only for a file that holds them, since some bring large libraries.
+_BUILT_IN = {
+    "networks": "ifonly.draws.neural.networks",
+    "outside": "ifonly.draws.neural.networks",
+}
+_KINDS: dict[str, type["Draws"]] = {}
+
+
+class Form(NamedTuple):
+    """What a model was trained on."""
+
+    schema: Schema
+    target: Target
+    layout: Layout | None  # a file of format 1 has none, and the cases' own stands in
+
+
+class Saved(NamedTuple):
+    fields: dict[str, Any]  # as JSON
+    arrays: dict[str, np.ndarray]
+
+
+class Draws(ABC):
+    """The models that the same data could as well have given.
+
+    The first `steering` of them guide a search. The others check its answers, by a vote.
+    """
+
+    tag: ClassVar[str]  # names the kind in a model file
+    description: ClassVar[str]  # what they are, in the plural, such as "networks"
+    needs: ClassVar[str | None] = None  # an argument of `load` that `restored` cannot do without
+
+    steering: int
+    noise: np.ndarray | None = None  # (draws, outputs): a regression's standard deviations
+
+    def __init_subclass__(cls) -> None:
+        if "tag" in vars(cls):
+            _KINDS[cls.tag] = cls
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @property
+    def checking(self) -> int:
+        return len(self) - self.steering
+
+    @abstractmethod
+    def outputs(self, rows: Rows, which: slice = EVERY_DRAW) -> np.ndarray:
+        """Logits or standardised means, of shape (draws, rows, outputs).
+
+        A row's outputs must not depend on the other rows, even by rounding.
+        """
+
+    def differentiable(self) -> Any:
+        """These draws as `Networks`, if they have gradients."""
+        return None
+
+    @abstractmethod
+    def saved(self) -> Saved: ...
+
+    @classmethod
+    @abstractmethod
+    def restored(cls, saved: Saved, form: Form, given: Any) -> "Draws":
+        """`given` is the argument named in `needs`. Parts that do not fit raise `ValueError`."""
+
+
+def kind_of(tag: str) -> type[Draws]:
+    if tag in _BUILT_IN:
+        import_module(_BUILT_IN[tag])
+    return _KINDS[tag]
+
+
+def steering_count(draws: int) -> int:
+    """A lone draw steers, and leaves none to check."""
+    return min(_MOST_STEERING, max(1, draws // 4))

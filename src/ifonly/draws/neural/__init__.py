@@ -1,0 +1,1 @@
+"""Neural networks as draws. Nothing outside this folder needs to know their shape."""

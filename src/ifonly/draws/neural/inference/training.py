@@ -1,0 +1,144 @@
+"""From encoded rows to a stack of draws and its diagnostics."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ifonly.draws.neural.inference import diagnostics
+from ifonly.draws.neural.inference.chains import CHAINS, Chain, sample
+from ifonly.draws.neural.inference.job import Job, Samples
+from ifonly.draws.neural.inference.mclmc import MicrocanonicalChain
+from ifonly.draws.neural.inference.nuts import NoUTurnChain
+from ifonly.draws.neural.inference.optimising import dropout, ensemble
+from ifonly.draws.neural.inference.posterior import Observations, Posterior
+from ifonly.draws.neural.inference.sgmcmc import StochasticGradientChain
+from ifonly.draws.neural.inference.variational import variational
+from ifonly.draws.neural.network import Architecture
+from ifonly.draws.neural.networks import Networks
+from ifonly.draws.quality import quality, quality_warnings
+from ifonly.errors import InputError, is_finite_number, require_choice, require_whole
+from ifonly.tables.encoding import Encoding
+from ifonly.tables.schema import Schema
+from ifonly.tables.target import NumberTarget
+from ifonly.tables.training import TrainingData
+
+
+class Inference(NamedTuple):
+    run: Callable[[Job], Samples]
+    default_draws: int = 192
+    fewest_draws: int = 32
+    most_draws: int = 100_000
+    can_be_adversarial: bool = False
+
+
+SAMPLERS: dict[str, type[Chain]] = {
+    "mclmc": MicrocanonicalChain,
+    "nuts": NoUTurnChain,
+    "sgmcmc": StochasticGradientChain,
+}
+INFERENCES = {
+    **{name: Inference(partial(sample, chain)) for name, chain in SAMPLERS.items()},
+    "variational": Inference(variational),
+    "dropout": Inference(dropout, can_be_adversarial=True),
+    "ensemble": Inference(ensemble, 50, 4, can_be_adversarial=True),
+    "mlp": Inference(ensemble, 1, 1, 1, can_be_adversarial=True),
+}
+MOST_WEIGHTS = 500_000_000  # over all draws: 2 GB
+# Multiply-adds in a pass over the table, past which "auto" turns to mini-batches. A row also costs
+# about as much as `_ROW_OVERHEAD` of them, however small the network.
+_MOST_FULL_BATCH_WORK, _ROW_OVERHEAD = 200_000_000, 2_000
+_HELD_OUT_SHARE = 0.2
+_MOST_HELD_OUT = 2_000
+_PROBE_ROWS = 128
+# At 1, the prior holds logits too near zero where the classes separate cleanly.
+_LOGIT_SCALE = 2.0
+
+
+def train(
+    table: TrainingData,
+    *,
+    inference: str,
+    hidden: Sequence[int],
+    draws: int | None,
+    adversarial: float | None,
+    seed: int,
+) -> tuple[Networks, dict[str, Any]]:
+    draws, target, rows = draw_count(inference, draws), table.target, len(table.codes)
+    regression = isinstance(target, NumberTarget)
+    posterior = Posterior(_architecture(table, hidden, draws), regression, rows)
+    if inference == "auto":
+        work = rows * (posterior.size + _ROW_OVERHEAD)
+        inference = "mclmc" if work <= _MOST_FULL_BATCH_WORK else "sgmcmc"
+    if inference == "dropout" and not hidden:
+        raise InputError("Dropout needs a hidden layer to drop units from; give hidden a width.")
+    attack = _attack(adversarial, inference, table.schema)
+
+    encoding = Encoding(table.schema)
+    random, inputs = np.random.default_rng(seed), encoding.encode(table.codes)
+    classes = np.zeros(rows, int) if regression else table.outcomes.astype(int)
+    held_out = _hold_out(classes, random)
+    outcomes = (table.outcomes if regression else np.eye(target.width)[classes]).astype(np.float32)
+    data = Observations(inputs, outcomes, np.ones(rows, np.float32))
+    result = INFERENCES[inference].run(Job(posterior, data, held_out, draws, seed, attack))
+
+    stack = posterior.stack(result.positions)
+    trial = posterior.stack(result.trial_positions)
+    trial_outputs = trial.outputs(inputs[held_out])
+    scores = quality(trial_outputs, trial.noise, target, table.outcomes, held_out, ~held_out)
+    health = {"inference": inference, "draws": draws, "checking_draws": stack.checking}
+    health |= result.health
+    if "chains" in health:
+        probes = stack.outputs(inputs[random.permutation(rows)[:_PROBE_ROWS]])
+        if not regression:
+            probes = probes[..., 1:] - probes[..., :1]  # only differences of logits mean anything
+        by_chain = probes[: draws - draws % CHAINS].reshape(draws // CHAINS, CHAINS, -1)
+        health |= diagnostics.chain_health(by_chain)
+    concerns = quality_warnings(scores) + diagnostics.concerns(health)
+    return Networks(stack, encoding), {"held_out": scores, "sampler": health, "warnings": concerns}
+
+
+def draw_count(inference: str, draws: int | None) -> int:
+    require_choice("inference", inference, ["auto", *INFERENCES])
+    way = INFERENCES["mclmc" if inference == "auto" else inference]
+    if way.most_draws == 1 and draws not in (None, 1):
+        raise InputError(f"An {inference} is one draw; leave draws out, or fit an ensemble.")
+    count = way.default_draws if draws is None else draws
+    return require_whole("draws", count, way.fewest_draws, way.most_draws)
+
+
+def _attack(adversarial: Any, inference: str, schema: Schema) -> np.ndarray | None:
+    if adversarial is None:
+        return None
+    if not is_finite_number(adversarial) or not 0 < adversarial <= 1:
+        raise InputError(
+            f"adversarial is a share of each column's range, such as 0.05, not {adversarial!r}."
+        )
+    if not INFERENCES[inference].can_be_adversarial:
+        raise InputError("adversarial is for the inferences mlp, ensemble and dropout; choose one.")
+    return (adversarial * Encoding(schema).number_spans).astype(np.float32)
+
+
+def _architecture(table: TrainingData, hidden: Any, draws: int) -> Architecture:
+    if not isinstance(hidden, list | tuple):
+        raise InputError(f"hidden must list the layers' widths, as in (150, 150), not {hidden!r}.")
+    widths = [require_whole("Each width in hidden", width, 1) for width in hidden]
+    output_scale = 1.0 if isinstance(table.target, NumberTarget) else _LOGIT_SCALE
+    architecture = Architecture((table.schema.width, *widths, table.target.width), output_scale)
+    if architecture.size * draws > MOST_WEIGHTS:
+        raise InputError(
+            f"The model would hold {architecture.size * draws:,} weights, and the limit is "
+            f"{MOST_WEIGHTS:,}; use fewer draws or narrower hidden layers."
+        )
+    return architecture
+
+
+def _hold_out(classes: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """The same share of each class, but never all of one."""
+    share = min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(classes))
+    held_out = np.zeros(len(classes), bool)
+    for label in np.unique(classes):
+        rows = random.permutation(np.flatnonzero(classes == label))
+        held_out[rows[: min(len(rows) - 1, int(np.ceil(share * len(rows))))]] = True
+    return held_out

@@ -1,0 +1,113 @@
+"""A stack of networks as draws. They standardise and one-hot encode the rows themselves."""
+
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+
+from ifonly.draws.base import EVERY_DRAW, Draws, Form, Saved
+from ifonly.draws.fingerprint import check_same, made_up_codes
+from ifonly.draws.neural.outside import outside_stack
+from ifonly.draws.neural.packed import PackedPerceptron, packed_stack
+from ifonly.draws.neural.stack import Stack
+from ifonly.errors import InputError
+from ifonly.tables.encoding import Encoding
+from ifonly.tables.rows import Rows
+
+_FINGERPRINTED_DRAWS = 4
+
+
+class Networks(Draws):
+    tag = "networks"
+    description = "networks"
+
+    def __init__(self, stack: Stack, encoding: Encoding) -> None:
+        self.stack, self.encoding = stack, encoding
+        self.steering, self.noise = stack.steering, stack.noise
+
+    def __len__(self) -> int:
+        return len(self.stack)
+
+    def outputs(self, rows: Rows, which: slice = EVERY_DRAW) -> np.ndarray:
+        inputs, (start, stop, _) = self.encoding.encode(rows.codes), which.indices(len(self))
+        if stop == len(self):  # the checking draws are most of them, and not worth a copy
+            return self.stack.outputs(inputs)[which]
+        return self.stack.part(start, stop).outputs(inputs)
+
+    def differentiable(self) -> "Networks":
+        return self
+
+    def saved(self) -> Saved:
+        assert isinstance(self.stack.network, PackedPerceptron)
+        layers = self.stack.network.unpacked(self.stack.parameters)
+        arrays: dict[str, Any] = {}
+        for depth, (weights, biases) in enumerate(layers):
+            arrays |= {f"weights.{depth}": weights, f"biases.{depth}": biases}
+        return self._saved({"layers": len(layers)}, arrays)
+
+    @classmethod
+    def restored(cls, saved: Saved, form: Form, given: Any) -> Draws:
+        fields, arrays = saved
+        layers = [(arrays[f"weights.{n}"], arrays[f"biases.{n}"]) for n in range(fields["layers"])]
+        if (layers[0][0].shape[1], layers[-1][1].shape[1]) != (
+            form.schema.width,
+            form.target.width,
+        ):
+            raise ValueError("the networks do not fit the table")
+        stack = packed_stack(layers, fields["steering"], arrays.get("noise"))
+        return cls(stack, Encoding(form.schema))
+
+    def _saved(self, fields: dict[str, Any], arrays: dict[str, Any]) -> Saved:
+        noise = {} if self.noise is None else {"noise": self.noise}
+        return Saved(fields | {"steering": self.steering}, arrays | noise)
+
+
+class OutsideNetworks(Networks):
+    """Their function is the user's code, so a file holds only the parameters."""
+
+    tag = "outside"
+    needs = "network"
+
+    def saved(self) -> Saved:
+        arrays: dict[str, Any] = {}
+        tree, codes = _packed(self.stack.parameters, arrays), made_up_codes(self.encoding.schema)
+        arrays |= {"network.codes": codes, "network.values": self._fingerprint(codes)}
+        return self._saved({"tree": tree}, arrays)
+
+    @classmethod
+    def restored(cls, saved: Saved, form: Form, given: Any) -> Draws:
+        fields, arrays = saved
+        stack = outside_stack(given, _unpacked(fields["tree"], arrays), form.schema, form.target)
+        stack = replace(stack, steering=fields["steering"], noise=arrays.get("noise"))
+        draws = cls(stack, Encoding(form.schema))
+        check_same("network", arrays["network.values"], draws._fingerprint(arrays["network.codes"]))
+        return draws
+
+    def _fingerprint(self, codes: np.ndarray) -> np.ndarray:
+        return self.stack.outputs(self.encoding.encode(codes))[:_FINGERPRINTED_DRAWS]
+
+
+def _packed(tree: Any, arrays: dict[str, Any]) -> Any:
+    """A tree of parameters as JSON, with its arrays moved to `arrays`."""
+    if type(tree) is dict and all(isinstance(key, str | int) for key in tree):
+        return {"dict": [[key, _packed(part, arrays)] for key, part in tree.items()]}
+    if type(tree) in (list, tuple):
+        return {type(tree).__name__: [_packed(part, arrays) for part in tree]}
+    if not isinstance(tree, jax.Array):
+        raise InputError(
+            f"Parameters held in a {type(tree).__name__} cannot be saved without code; "
+            "give them as arrays in plain dicts, lists and tuples."
+        )
+    arrays[name := f"parameters.{len(arrays)}"] = tree
+    return {"array": name}
+
+
+def _unpacked(tree: Any, arrays: dict[str, Any]) -> Any:
+    [(kind, content)] = tree.items()
+    if kind == "array":
+        return arrays[content]
+    if kind == "dict":
+        return {key: _unpacked(part, arrays) for key, part in content}
+    parts = [_unpacked(part, arrays) for part in content]
+    return parts if kind == "list" else tuple(parts)

@@ -1,0 +1,115 @@
+"""Cases through the search and the verifier, a batch on each core."""
+
+from dataclasses import dataclass
+from math import ceil, isinf
+from threading import Event
+from time import monotonic
+from typing import NamedTuple
+
+import numpy as np
+
+from ifonly._util import progress
+from ifonly._util.batches import BLOCK, batches, joined
+from ifonly._util.threads import core_count, run_all
+from ifonly.search.aim import solve
+from ifonly.search.alternatives import alternatives
+from ifonly.search.candidates import unscored
+from ifonly.search.obstacles import find_obstacles
+from ifonly.search.problem import Problem, pose
+from ifonly.search.searcher import Searcher
+from ifonly.tables.decode import decode
+from ifonly.verify.cases import Cases
+from ifonly.verify.verifier import SAFETY_MARGIN, Verdict, Verifier
+
+_LARGEST_BATCH = 512
+_SMALLEST_BATCH = 32
+_CELLS_PER_BATCH = 100_000
+
+
+class Effort(NamedTuple):
+    """For each case, how its search went."""
+
+    timed_out: np.ndarray
+    obstacle: np.ndarray  # an `Obstacle`, which counts only where there is no answer
+
+
+class Attempt(NamedTuple):
+    """A line for each proposal, of which every case has at least one."""
+
+    owners: np.ndarray
+    verdict: Verdict
+    effort: Effort
+
+
+@dataclass(frozen=True)
+class Search:
+    verifier: Verifier
+    searcher: Searcher
+    count: int
+    deadline: float
+
+    def out_of_time(self) -> bool:
+        return monotonic() >= self.deadline
+
+    def attempt(self, cases: Cases) -> Attempt:
+        advance = progress.start("Searching", len(cases))
+
+        # Huge bounds overflow to infinity, which the search clips and the verifier would refuse.
+        @np.errstate(over="ignore", invalid="ignore")
+        def propose(at: np.ndarray, abandoned: Event) -> tuple[np.ndarray, np.ndarray, Effort]:
+            def must_stop() -> bool:
+                return abandoned.is_set() or self.out_of_time()
+
+            owners, codes, effort = self._propose(pose(self.verifier, cases.take(at), must_stop))
+            advance(len(at))
+            return at[owners], codes, effort
+
+        size = batch_size(
+            len(cases), self.verifier.schema.width * self.count, hurried=not isinf(self.deadline)
+        )
+        owners, codes, effort = joined(run_all(propose, batches(len(cases), size)))
+        return Attempt(owners, verify_codes(self.verifier, cases.take(owners), codes), effort)
+
+    def _propose(self, problem: Problem) -> tuple[np.ndarray, np.ndarray, Effort]:
+        space, everyone = problem.space, np.arange(len(problem))
+        best = unscored(space.origin)
+        movable = np.flatnonzero(space.can_move)
+        if len(movable) and not problem.must_stop():
+            best.improve(movable, solve(self.searcher, problem.take(movable)))
+        obstacles = find_obstacles(self.searcher, problem, best)
+        # A case is not called hopeless on the strength of a search that was cut short.
+        unexplained = np.array([each.way_out is None for each in obstacles], bool)
+        timed_out = space.can_move & unexplained & problem.must_stop()
+
+        owners, points = everyone, best.points
+        if self.count > 1:
+            owners, points = alternatives(problem, best, self.count, self.searcher)
+            unanswered = np.setdiff1d(everyone, owners)
+            owners = np.append(owners, unanswered)
+            points = np.vstack([points, best.points[unanswered]])
+            timed_out |= (best.slack >= 0) & problem.must_stop()
+        return owners, space.take(owners).codes(points), Effort(timed_out, obstacles)
+
+
+def assess_unchanged(verifier: Verifier, cases: Cases) -> Verdict:
+    blocks = batches(len(cases), BLOCK)
+    return joined(run_all(lambda at, _: verifier.assess_unchanged(cases.take(at)), blocks))
+
+
+def verify_codes(verifier: Verifier, cases: Cases, codes: np.ndarray) -> Verdict:
+    """Write the codes into the cases' rows, and verify those."""
+
+    def verify(at: np.ndarray, _: Event) -> Verdict:
+        block = cases.take(at)
+        rows = decode(verifier.schema, block.table, block.codes, codes[at])
+        return verifier.verify(rows, block, SAFETY_MARGIN)
+
+    return joined(run_all(verify, batches(len(cases), BLOCK)))
+
+
+def batch_size(cases: int, width: int, *, hurried: bool = False) -> int:
+    # Against the clock, it is better to finish some cases than to start them all.
+    most = 2 * _SMALLEST_BATCH if hurried else _LARGEST_BATCH
+    largest = max(1, min(most, _CELLS_PER_BATCH // width))
+    rounds = ceil(cases / (largest * core_count())) or 1
+    return max(min(_SMALLEST_BATCH, largest), ceil(cases / (rounds * core_count())))

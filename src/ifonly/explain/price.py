@@ -1,0 +1,46 @@
+"""One case's answers at several confidences, as one table."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ifonly.errors import InputError
+from ifonly.explain.request import Request, read_confidence
+from ifonly.explain.run import explain
+from ifonly.model.fitted import Fitted
+from ifonly.report.lines import Lines
+from ifonly.tables.frames import Table
+from ifonly.verify.verifier import votes_needed
+
+_CONFIDENCES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+
+
+@dataclass(frozen=True, eq=False)
+class PriceResult(Lines):
+    goal: str
+
+
+def price(fitted: Fitted, case: Table, request: Request, confidences: Any) -> PriceResult:
+    checking = fitted.draws.checking
+    if confidences is None:
+        confidences = [c for c in _CONFIDENCES if votes_needed(c, checking) < checking] or [0.5]
+    if np.ndim(confidences) != 1 or not len(confidences) or None in list(confidences):
+        raise InputError(f"confidences must list numbers such as [0.7, 0.9], not {confidences!r}.")
+    asked = sorted({read_confidence(confidence, checking) or 0.0 for confidence in confidences})
+    results = [
+        explain(fitted, case, replace(request, confidence=confidence)) for confidence in asked
+    ]
+    # An answer holds at every lower confidence too, where the search may have found a dearer one.
+    costs = np.nan_to_num([result.summary["cost"].item() for result in results], nan=np.inf)
+    results = [results[at + costs[at:].argmin()] for at in range(len(results))]
+    summary = pd.concat([result.summary for result in results], ignore_index=True)
+    summary = summary.drop(columns=["row", "rank"])
+    summary.insert(0, "asked", asked)
+    rows = replace(
+        results[0].rows, frame=pd.concat([r.rows.frame for r in results]), source_rows=None
+    )
+    context = results[0].context
+    run = context.run | {"options": context.run["options"] | {"confidence": asked}}
+    return PriceResult(rows, summary, replace(context, run=run), results[0].details.goals[0])

@@ -1,0 +1,54 @@
+"""All that `explain` found. `Explanations` is its public face; front ends use it directly."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ifonly.draws.base import Form
+from ifonly.explain.question import adopt_all
+from ifonly.report import groups, pages, text
+from ifonly.report.context import Details
+from ifonly.report.lines import Reportable
+from ifonly.tables.frames import Table
+from ifonly.verify.cases import Cases
+from ifonly.verify.verifier import own_margins
+
+
+@dataclass(frozen=True, eq=False)
+class ExplainResult(Reportable):
+    """Each of its rows is the answer, or else the case as it stands."""
+
+    cases: Table
+    changes: pd.DataFrame
+    details: Details
+    answers: Cases  # the verified rows
+    form: Form
+
+    def by(self, column: str | int) -> pd.DataFrame:
+        return groups.by_group(self.summary, self.cases.column(column))
+
+    def leans_on(self) -> pd.DataFrame:
+        return groups.by_column(self.summary, self.changes)
+
+    def accepted_by(self, models: Any) -> np.ndarray:
+        """(models, answers): which of the user's models give each answer its outcome."""
+        answers = self.answers
+        adopted = adopt_all("Model", models, self.form, answers, self.context.threshold)
+        accepted = [
+            own_margins(each, answers, answers.codes)[1].min(axis=1) >= 0 for each in adopted
+        ]
+        return np.array(accepted).reshape(len(adopted), len(answers))
+
+    def page(self, by: str | int | None = None, *, fragment: bool = False) -> str:
+        grouped = [
+            self.by(name) for name in (self.context.fixed_categories() if by is None else [by])
+        ]
+        return pages.explanations(
+            self.context, self.summary, self.changes, self.details, grouped, fragment=fragment
+        )
+
+    def text(self, limit: int | None, hint: str) -> str:
+        changes = self.changes.head(0) if self.rows.image_shape else self.changes
+        return text.explanations(self.summary, changes, self.details.goals, limit=limit, hint=hint)

@@ -1,0 +1,132 @@
+"""`explain`, from a table of cases to its result. Start reading here."""
+
+from dataclasses import replace
+from itertools import pairwise
+from math import isfinite
+from time import monotonic
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ifonly._util.batches import batches
+from ifonly.explain.batches import Search
+from ifonly.explain.question import Question, Reading, ask
+from ifonly.explain.request import Request
+from ifonly.explain.result import ExplainResult
+from ifonly.explain.summary import Columns, find, unanswered
+from ifonly.model.fitted import Fitted
+from ifonly.report import words
+from ifonly.report.context import Details
+from ifonly.report.verdicts import goals_in_words, values_of
+from ifonly.search.choose import searcher_for
+from ifonly.tables.decode import decode, differences
+from ifonly.tables.frames import Table
+from ifonly.verify.cases import Cases
+from ifonly.verify.goal import goal_rows
+
+_CASES_BETWEEN_LOOKS = 1_024
+
+
+def explain(fitted: Fitted, table: Any, request: Request) -> ExplainResult:
+    deadline = monotonic() + request.seconds
+    question = ask(fitted, request)
+    reading = question.read(table)
+    question = question.with_challengers(reading.readable())
+    searcher = searcher_for(question.verifier.draws, request.published_method, request.seed)
+    search = Search(question.verifier, searcher, request.count, deadline)
+    return _result(question, reading, *_answer(search, reading))
+
+
+def _answer(search: Search, reading: Reading) -> tuple[Columns, np.ndarray, np.ndarray, np.ndarray]:
+    """The summary's lines in order, and their codes. Then each case's own output and confidence."""
+    cases, answers = reading.readable(), []
+    outputs = np.full((len(reading.table), search.verifier.target.width), np.nan)
+    confidences = np.full(len(reading.table), np.nan)
+    parts: list[Columns] = []
+    # Against the clock, cases are read a block at a time, so that reading cannot use it all up.
+    size = _CASES_BETWEEN_LOOKS if isfinite(search.deadline) else max(1, len(cases))
+    for at in batches(len(cases), size):
+        if parts and search.out_of_time():
+            lines, codes = unanswered(cases.rows[at], "timeout", words.TIMEOUT), cases.codes[at]
+        else:
+            findings = find(search, cases.take(at))
+            (lines, codes), before = findings.lines(), findings.before.assessment
+            outputs[cases.rows[at]], confidences[cases.rows[at]] = before.output, before.confidence
+        parts.append(lines)
+        answers.append(codes)
+    if reading.complaints:
+        rows = np.array(list(reading.complaints))
+        parts.append(unanswered(rows, "unreadable", list(reading.complaints.values())))
+        answers.append(reading.codes[rows])
+    order = np.lexsort([np.concatenate([part[key] for part in parts]) for key in ("rank", "row")])
+    lines = {
+        name: np.concatenate([p.get(name, np.full(len(p["row"]), np.nan)) for p in parts])[order]
+        for name in parts[0]
+    }
+    return lines, np.vstack(answers)[order], outputs, confidences
+
+
+def _result(
+    question: Question,
+    reading: Reading,
+    lines: Columns,
+    new: np.ndarray,
+    outputs: np.ndarray,
+    confidences: np.ndarray,
+) -> ExplainResult:
+    fitted, rows = question.fitted, lines["row"]
+    old = reading.codes[rows]
+    changes, sentences = _changes(fitted, lines, old, new)
+    lines |= {"changed": differences(old, new).sum(axis=1), "changes": np.array(sentences, object)}
+    summary = pd.DataFrame(
+        {name: pd.Series(v, dtype=str) if v.dtype == object else v for name, v in lines.items()}
+    )
+    originals = reading.table.take(rows)
+    table = decode(fitted.schema, originals, old, new)
+    found = np.flatnonzero(lines["status"] == "found")
+    verified = Cases(table, found, new[found], goal_rows(reading.goal, rows[found]))
+    goals, values = goals_in_words(fitted.target, reading.goal), values_of(fitted.target, outputs)
+    return ExplainResult(
+        without_target(fitted, table),
+        summary,
+        question.context(searched=True),
+        reading.table.take(np.arange(len(reading.table))),  # a copy, which the caller cannot edit
+        changes,
+        Details(goals, old, new, values[rows], confidences[rows]),
+        verified,
+        fitted.form,
+    )
+
+
+def without_target(fitted: Fitted, rows: Table) -> Table:
+    targets = {rows.find(name) for name in fitted.target.names}
+    kept = [position for position in range(len(rows.names)) if position not in targets]
+    return replace(rows, frame=rows.frame.iloc[:, kept])
+
+
+def _changes(
+    fitted: Fitted, lines: Columns, old: np.ndarray, new: np.ndarray
+) -> tuple[pd.DataFrame, list[str]]:
+    """A line for each changed cell, and each answer's changes in words."""
+    places, positions = np.nonzero(differences(old, new))
+    columns = [fitted.schema.columns[at] for at in positions]
+    names = [column.name for column in columns]
+    before, after = (
+        [c.value(code) for c, code in zip(columns, codes[places, positions].tolist(), strict=True)]
+        for codes in (old, new)
+    )
+    changes = pd.DataFrame(
+        {
+            "row": lines["row"][places],
+            "rank": lines["rank"][places],
+            "column": pd.Series(names, dtype=str),
+            "old": pd.Series(before, dtype=object),
+            "new": pd.Series(after, dtype=object),
+        }
+    )
+    ends = np.searchsorted(places, np.arange(len(old) + 1)).tolist()
+    if fitted.schema.image_shape:
+        return changes, [words.plural(b - a, "pixel") * (b > a) for a, b in pairwise(ends)]
+    phrases = list(map(words.change, names, before, after))
+    return changes, ["; ".join(phrases[a:b]) for a, b in pairwise(ends)]

@@ -1,1 +1,0 @@
-"""Ways to get draws, and how healthy they are."""

@@ -1,0 +1,47 @@
+"""How alike the user's model and the draws decide."""
+
+from typing import Any
+
+import numpy as np
+
+from ifonly._util import intervals
+from ifonly.draws.threshold import decide
+from ifonly.model.fitted import Fitted
+from ifonly.report.words import percent
+from ifonly.tables.rows import Rows
+from ifonly.tables.target import ClassTarget
+from ifonly.verify.goal import class_goal
+
+_NEAR_SHARE = 0.2
+_LEAST_AGREEMENT = 0.85
+
+
+def agreement(fitted: Fitted, rows: Rows) -> tuple[dict[str, Any], str]:
+    """Figures for the diagnostics, and a warning if they are too low."""
+    own, ours = fitted.decided(rows), fitted.mean(rows)
+    consequence = (
+        "so a confidence says little about your model. Fit on the rows and labels that it was "
+        "trained on, or use confidence=None with challengers."
+    )
+    if not isinstance(fitted.target, ClassTarget):
+        spread = np.maximum(own.var(axis=0), 1e-300)
+        explained = float((1 - ((own - ours) ** 2).mean(axis=0) / spread).min())
+        concern = (
+            f"The draws follow only {percent(max(explained, 0))} of the variance of your model's "
+            f"predictions, {consequence}"
+        )
+        return {"rows": len(own), "explained_variance": explained}, concern * (
+            explained < _LEAST_AGREEMENT
+        )
+    given = decide(own, fitted.threshold)
+    agree = given == decide(ours, fitted.threshold)
+    goal = class_goal(given, fitted.target.width, fitted.threshold)
+    margins = goal.margins(goal.as_output(own if fitted.has_probabilities else ours))[:, 0]
+    nearest = np.argsort(np.abs(margins), kind="stable")[: int(np.ceil(_NEAR_SHARE * len(own)))]
+    overall, near = float(agree.mean()), intervals.share(agree[nearest])
+    concern = (
+        f"Your model and the draws agree on only {percent(overall)} of rows, and on "
+        f"{percent(near.value)} of those near the threshold, {consequence}"
+    )
+    too_low = overall < _LEAST_AGREEMENT or bool(near.high < 0.5)
+    return {"rows": len(own), "overall": overall, "near_threshold": near.value}, concern * too_low

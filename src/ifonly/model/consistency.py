@@ -1,0 +1,66 @@
+"""Whether the parts of a loaded model fit together. A checksum shows only that none was damaged."""
+
+import numpy as np
+
+from ifonly.errors import is_finite_number
+from ifonly.model.fitted import Fitted
+from ifonly.report import text
+from ifonly.tables.cells import Label
+from ifonly.tables.columns import Column, NumberColumn
+from ifonly.tables.encoding import Encoding
+from ifonly.tables.target import ClassTarget
+
+
+def check_consistent(fitted: Fitted) -> None:
+    """Raises `ValueError`, or whatever else a part of the wrong type does."""
+    schema, target, draws, threshold = fitted.schema, fitted.target, fitted.draws, fitted.threshold
+    names = [column.name for column in schema.columns] + list(schema.left_out.keys())
+    checks = [
+        all(isinstance(name, str) for name in (*names, *target.names)),
+        sorted(names) == sorted(set(schema.input_names)) == sorted(schema.input_names),
+        all(map(_is_sound, schema.columns)),
+        not schema.image_shape or np.zeros(len(names)).reshape(schema.image_shape).size,
+        type(draws.steering) is int and 0 < draws.steering <= len(draws),
+        all(isinstance(line, str) for line in text.model(fitted.diagnostics)),
+        all(isinstance(line, str) for line in fitted.diagnostics["warnings"]),
+    ]
+    if isinstance(target, ClassTarget):
+        checks += [len(target.names) == 1, _are_labels(target.classes)]
+    else:
+        checks += [
+            len(target.centre) == len(target.scale) == target.width,
+            all(map(is_finite_number, target.centre + target.scale)) and min(target.scale) > 0,
+            getattr(draws.noise, "shape", None) == (len(draws), target.width) and threshold is None,
+        ]
+    if threshold is not None:
+        checks += [
+            type(threshold.position) is int,
+            0 <= threshold.position < target.width,
+            0 < threshold.probability < 1,
+        ]
+    if fitted.layout is not None:
+        checks.append(len(fitted.layout.labels) == len(fitted.layout.types) == len(names))
+    if fitted.sample is not None:
+        checks.append(np.isfinite(Encoding(schema).encode(fitted.sample.codes)).all())
+    if not all(checks):
+        raise ValueError("its parts do not fit together")
+
+
+def _are_labels(labels: tuple[Label, ...]) -> bool:
+    distinct = isinstance(labels, tuple) and len(set(labels)) == len(labels) > 0
+    return distinct and all(isinstance(label, Label) for label in labels)
+
+
+def _is_sound(column: Column) -> bool:
+    if not isinstance(column, NumberColumn):
+        shares = all(is_finite_number(share) and 0 <= share <= 1 for share in column.shares)
+        return _are_labels(column.levels) and shares and len(column.shares) == column.width
+    figures = column.minimum, column.maximum, column.span, column.centre, column.scale
+    return (
+        all(map(is_finite_number, figures))
+        and min(column.span, column.scale) > 0
+        and column.minimum <= column.maximum
+        and type(column.decimals) is int
+        and 0 <= column.decimals <= 330
+        and isinstance(column.has_missing, bool)
+    )

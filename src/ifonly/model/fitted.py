@@ -1,0 +1,147 @@
+"""Everything that a model file holds, and its predictions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from ifonly._util.batches import BLOCK, batches
+from ifonly._util.threads import run_all
+from ifonly.draws import uncertainty
+from ifonly.draws.base import Draws, Form
+from ifonly.draws.fingerprint import Fingerprint
+from ifonly.draws.own_model import OwnModel
+from ifonly.draws.threshold import Threshold, decide
+from ifonly.plausibility.sample import Sample
+from ifonly.tables.encoding import Encoding
+from ifonly.tables.frames import Table, as_table
+from ifonly.tables.io.source import Needs
+from ifonly.tables.layout import Layout
+from ifonly.tables.rows import Rows, unchanged
+from ifonly.tables.schema import Schema
+from ifonly.tables.target import ClassTarget, NumberTarget, Target
+from ifonly.verify.real_rows import RealRows
+
+
+@dataclass(eq=False)
+class Fitted:
+    schema: Schema
+    target: Target
+    draws: Draws
+    threshold: Threshold | None
+    diagnostics: dict[str, Any]
+    sample: Sample | None = None
+    rows_left_out: bool = False  # on purpose, unlike in a file of format 1
+    layout: Layout | None = None
+    decider: OwnModel | None = None
+    fingerprint: Fingerprint | None = None  # of that decider
+    file_sha256: str | None = None  # see `file_checksum`
+
+    @cached_property
+    def real_rows(self) -> RealRows | None:
+        return self.sample and RealRows(
+            Encoding(self.schema), self.sample, isinstance(self.target, ClassTarget)
+        )
+
+    @property
+    def form(self) -> Form:
+        return Form(self.schema, self.target, self.layout)
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.decider is None or self.decider.has_probabilities
+
+    @cached_property
+    def needs(self) -> Needs:
+        return self.schema.needs(getattr(self.target, "classes", ()))
+
+    def open(self, data: Any) -> Table:
+        """A table of cases, checked to have every column that the model reads."""
+        names, shape = self.schema.input_names, self.schema.image_shape
+        return self.schema.check(as_table(data, names=names, needs=self.needs, image_shape=shape))
+
+    def read(self, data: Any) -> Rows:
+        """A table whose every row must be readable."""
+        table = self.open(data)
+        return unchanged(table, self.schema.read_strictly(table))
+
+    def each_draw(self, rows: Rows) -> np.ndarray:
+        """Probabilities or regression means, of shape (draws, rows, outputs)."""
+        return np.concatenate(self._in_blocks(rows, lambda values, _: values), axis=1)
+
+    def mean(self, rows: Rows) -> np.ndarray:
+        """The mean of the draws, of shape (rows, outputs)."""
+        return np.concatenate(self._in_blocks(rows, lambda values, _: values.mean(axis=0)))
+
+    def decided(self, rows: Rows) -> np.ndarray:
+        """The decider's probabilities or regression values, of shape (rows, outputs)."""
+        if self.decider is None:
+            return self.mean(rows)
+        values = self.decider.values(rows)
+        return self.target.in_own_units(values) if isinstance(self.target, NumberTarget) else values
+
+    def predictions(self, rows: Rows, threshold: Threshold | None) -> pd.DataFrame:
+        own = None if self.decider is None else self.decided(rows)
+
+        def block(values: np.ndarray, at: np.ndarray) -> pd.DataFrame:
+            decided = values.mean(axis=0) if own is None else own[at]
+            return self._predictions(values, decided, threshold)
+
+        return pd.concat(self._in_blocks(rows, block), ignore_index=True)
+
+    def uncertainties(self, rows: Rows, classes: np.ndarray | None) -> pd.DataFrame:
+        """Of each row's class in `classes`, with the entropy split; or of each regression mean."""
+
+        def block(values: np.ndarray, at: np.ndarray) -> pd.DataFrame:
+            if classes is None:
+                return pd.DataFrame(self._variances(values, None))
+            entropies = uncertainty.entropies(values)._asdict()
+            variances = self._variances(values, classes[at])
+            return pd.DataFrame(variances | {f"{k}_entropy": v for k, v in entropies.items()})
+
+        return pd.concat(self._in_blocks(rows, block), ignore_index=True)
+
+    def _in_blocks(self, rows: Rows, use: Callable[[np.ndarray, np.ndarray], Any]) -> list[Any]:
+        """`use` takes each draw's values for a block of rows, and those rows' positions."""
+
+        def block(at: np.ndarray, _: Any) -> Any:
+            outputs = self.draws.outputs(rows.take(at)).astype(float)
+            if isinstance(self.target, NumberTarget):
+                return use(self.target.in_own_units(outputs), at)
+            return use(softmax(outputs, axis=-1), at)
+
+        return run_all(block, batches(len(rows), BLOCK))
+
+    def _predictions(
+        self, draws: np.ndarray, decided: np.ndarray, threshold: Threshold | None
+    ) -> pd.DataFrame:
+        if isinstance(self.target, NumberTarget):
+            return pd.DataFrame(
+                self.target.per_output("prediction", decided) | self._variances(draws, None)
+            )
+        given = decide(decided, threshold)
+        votes = decide(draws[self.draws.steering :], threshold) == given
+        return pd.DataFrame(
+            {
+                "prediction": pd.Series(self.target.classes).array.take(given),
+                "probability": decided[np.arange(len(given)), given]
+                if self.has_probabilities
+                else np.nan,
+                "confidence": votes.mean(axis=0) if len(votes) else np.nan,
+                **self._variances(draws, given),
+            }
+        )
+
+    def _variances(self, draws: np.ndarray, classes: np.ndarray | None) -> dict[str, np.ndarray]:
+        if isinstance(self.target, ClassTarget):
+            return uncertainty.of_event(draws[:, np.arange(draws.shape[1]), classes])._asdict()
+        assert self.draws.noise is not None
+        spread = uncertainty.of_quantity(draws, self.draws.noise * np.array(self.target.scale))
+        columns: dict[str, np.ndarray] = {}
+        for name, values in spread._asdict().items():
+            columns |= self.target.per_output(name, values)
+        return columns

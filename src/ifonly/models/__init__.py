@@ -1,1 +1,0 @@
-"""Networks, and the stack of draws that every model is."""

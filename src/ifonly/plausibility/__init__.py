@@ -1,0 +1,1 @@
+"""What real rows look like: the rows that are kept, their density, and novelty detectors."""

@@ -1,0 +1,152 @@
+"""What pages and plots show around a summary."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ifonly.draws.threshold import Threshold, decide
+from ifonly.report import words
+from ifonly.rules.policy import Policy
+from ifonly.tables.cells import spell
+from ifonly.tables.columns import NumberColumn
+from ifonly.tables.decode import differences
+from ifonly.tables.schema import Schema
+from ifonly.tables.target import ClassTarget, Target
+
+_BINS = 24
+_MOST_BARS = 16
+_MOST_GROUPS, _MOST_GROUPINGS = 12, 3
+
+
+class Details(NamedTuple):
+    """What a result knows beyond its summary."""
+
+    goals: list[str]  # for each case
+    # For each line of the summary.
+    old: np.ndarray
+    new: np.ndarray
+    values_before: np.ndarray  # the decider's probabilities, or its numbers
+    confidence_before: np.ndarray
+
+
+class Change(NamedTuple):
+    """A changed cell over its column's real distribution. Places run from 0 to 1."""
+
+    name: str
+    old: str
+    new: str
+    rises: bool | None  # None for a category
+    heights: list[float]  # of evenly spaced bars
+    old_place: float
+    new_place: float
+    ends: tuple[str, str]  # the labels of the axis
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a result came from: the fitted model, the rules and the options."""
+
+    schema: Schema
+    target: Target
+    diagnostics: dict[str, Any]
+    real_codes: np.ndarray | None
+    policy: Policy
+    threshold: Threshold | None
+    checking: int
+    draws: str  # their description
+    has_probabilities: bool
+    run: dict[str, Any]
+
+    def fixed_categories(self) -> list[str]:
+        """What cannot be changed is what advice should be compared by."""
+        return [
+            rules.column.name
+            for rules, numeric in zip(self.policy.columns, self.schema.numeric, strict=True)
+            if rules.fixed and not numeric and rules.column.width <= _MOST_GROUPS
+        ][:_MOST_GROUPINGS]
+
+    def decision(self, values: np.ndarray) -> str:
+        """In words; empty if the case was never predicted."""
+        if np.isnan(values).any():
+            return ""
+        if not isinstance(self.target, ClassTarget):
+            return words.number_outcome(self.target.names, values.tolist())
+        given = int(decide(values, self.threshold))
+        odds = f" (probability {values[given]:.2f})" * self.has_probabilities
+        return f"{self.target.names[0]} = {spell(self.target.classes[given])}{odds}"
+
+    def changes(self, old: np.ndarray, new: np.ndarray) -> list[Change]:
+        changed = np.flatnonzero(differences(old, new)).tolist()
+        return [self._change(at, float(old[at]), float(new[at])) for at in changed]
+
+    def _change(self, at: int, old: float, new: float) -> Change:
+        column = self.schema.columns[at]
+        was, now = ("missing" if np.isnan(c) else spell(column.value(c)) for c in (old, new))
+        if np.isnan(old + new):
+            return Change(column.name, was, now, None, [], 0, 0, ("", ""))
+        if isinstance(column, NumberColumn):
+            heights, places, (low, high) = self._histogram(at, column, np.array([old, new]))
+            ends = spell(column.value(low)), spell(column.value(high))
+        else:
+            ranks, shares = self.policy.columns[at].ranks, np.array(column.shares)
+            common = np.argsort(-shares, kind="stable")[:_MOST_BARS]
+            shown = np.union1d(common, [int(old), int(new)])
+            shown = shown[
+                np.argsort(-shares[shown] if ranks is None else ranks[shown], kind="stable")
+            ]
+            places = np.array(
+                [(shown.tolist().index(int(c)) + 0.5) / len(shown) for c in (old, new)]
+            )
+            heights = shares[shown]
+            ends = (
+                f"{shares[int(old)]:.0%} of rows have the old value",
+                f"{shares[int(new)]:.0%} the new",
+            )
+        rises = new > old if isinstance(column, NumberColumn) else None
+        scaled = (heights / (heights.max(initial=0) or 1)).tolist()
+        return Change(column.name, was, now, rises, scaled, places[0], places[1], ends)
+
+    def _histogram(
+        self, at: int, column: NumberColumn, marks: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, tuple[float, float]]:
+        """Without the rarest 1% at each end, which would squeeze the rest."""
+        real = np.zeros(0) if self.real_codes is None else self.real_codes[:, at]
+        real = real[~np.isnan(real)]
+        ends = (
+            np.percentile(real, [1, 99], method="nearest")
+            if len(real)
+            else [column.minimum, column.maximum]
+        )
+        low, high = float(min(ends[0], *marks)), float(max(ends[1], *marks))
+        # Bins of whole steps, or a column of few values would show false gaps.
+        step = 10.0**-column.decimals
+        width = step * np.ceil(((high - low) / step + 1) / _BINS)
+        count = int(min((high - low + step / 2) // width + 1, _BINS))
+        start = low - step / 2
+        places = (real - start) / (width * count)
+        return (
+            np.histogram(places, count, (0, 1))[0],
+            (marks - start) / (width * count),
+            (low, high),
+        )
+
+    def pictures(self, old: np.ndarray, new: np.ndarray) -> dict[str, np.ndarray]:
+        """RGB images from 0 to 1. In the difference, blue is brighter and orange darker."""
+        pixel, shape = self.schema.columns[0], self.schema.image_shape
+        assert isinstance(pixel, NumberColumn)
+        assert shape is not None
+
+        def coloured(codes: np.ndarray) -> np.ndarray:
+            image = (np.nan_to_num(codes) - pixel.minimum) / (pixel.maximum - pixel.minimum)
+            image = image.clip(0, 1).reshape(*shape[:2], -1)
+            return (
+                image
+                if image.shape[2] == 3
+                else image.mean(axis=2, keepdims=True).repeat(3, axis=2)
+            )
+
+        before, after = coloured(old), coloured(new)
+        shift = (after - before).mean(axis=2, keepdims=True)
+        ink = np.where(shift > 0, [0.9, 0.65, 0.35], [0.1, 0.45, 0.95])
+        return {"Original": before, "Answer": after, "Difference": 1 - np.abs(shift) * ink}

@@ -1,0 +1,44 @@
+"""A summary beside the user's rows, as every kind of result has them."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ifonly._util.disk import PathLike, replacing
+from ifonly.report import export
+from ifonly.report.context import Context
+from ifonly.tables.frames import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    rows: Table  # one for each line of the summary
+    summary: pd.DataFrame
+    context: Context
+
+    @property
+    def found(self) -> np.ndarray:
+        return np.flatnonzero(self.summary["status"] == "found")
+
+    def joined(self) -> pd.DataFrame:
+        return export.beside(self.rows.frame, self.summary)
+
+    def save_table(self, path: PathLike) -> None:
+        export.write([self.joined()], path, self.context.run)
+
+
+@dataclass(frozen=True, eq=False)
+class Reportable(Lines, ABC):
+    @abstractmethod
+    def page(self, by: str | int | None = None, *, fragment: bool = False) -> str:
+        """A report, or a fragment of one for a notebook."""
+
+    def save(self, path: PathLike, by: str | int | None = None) -> None:
+        export.check_destination(path, report=True)
+        if not export.is_report(path):
+            self.save_table(path)
+            return
+        with replacing(path) as temporary:
+            temporary.write_text(self.page(by), "utf-8", "backslashreplace")

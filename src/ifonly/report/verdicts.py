@@ -1,0 +1,132 @@
+"""Verdicts and obstacles in the user's terms."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import isnan
+
+import numpy as np
+
+from ifonly.report import rule_words, words
+from ifonly.search.obstacles import Obstacle
+from ifonly.tables.cells import spell
+from ifonly.tables.target import ClassTarget, NumberTarget, Target
+from ifonly.verify.goal import FAR, ClassGoal, Goal, RangeGoal
+from ifonly.verify.verifier import FLOOR, Verdict, Verifier
+
+_MOST_BLAMED = 3
+_SHARE_OF_THE_WORST = 0.4
+
+
+@dataclass(frozen=True)
+class Wording:
+    """It decides nothing. A `line` is a position in the verdict."""
+
+    verifier: Verifier
+    goal: Goal
+    verdict: Verdict
+
+    @cached_property
+    def outcomes(self) -> dict[str, np.ndarray]:
+        """The summary's `probability`, or its `prediction` for each output."""
+        target = self.verifier.target
+        values = values_of(target, self.verdict.assessment.output)
+        if isinstance(target, NumberTarget):
+            return target.per_output("prediction", values)
+        assert isinstance(self.goal, ClassGoal)
+        known = self.verifier.has_probabilities
+        return {"probability": np.where(known, values[self.goal.desired], np.nan)}
+
+    def fault(self, line: int) -> str:
+        """Why a readable row is not sound; empty if it is."""
+        verdict, name = self.verdict, self.verdict.name[line]
+        if name == "breaks_rules":
+            broken = [rule for rule in verdict.broken[line] if rule != FLOOR]
+            rules = rule_words.the_rules_that(self.verifier.policy, broken, verdict.codes[line])
+            return f"It breaks {rules}."
+        if name == "implausible":
+            odder = words.percent(1 - verdict.plausibility[line])
+            return f"It is odder than {odder} of real rows{self._odd_cells(line)}."
+        if not verdict.assessment.reached[line]:
+            return f"The model gives it {self._outcome(line)}, which is not the outcome."
+        if name == "sound":
+            return ""
+        return self._too_unsure(line) or "It is on the very boundary."
+
+    def method_failed(self, line: int) -> str:
+        return (
+            f"The method ended at a row that fails. {self.fault(line)} "
+            'Tune the method, or use method="auto".'
+        )
+
+    def no_answer(self, line: int, obstacle: Obstacle) -> str:
+        """`line` holds the row that came nearest."""
+        way_out = ""
+        if obstacle.way_out:
+            way_out = rule_words.way_out(self.verifier.policy, *obstacle.way_out)
+        if not obstacle.can_move:
+            advice = way_out or "Loosen the rules."
+            return f"No column can change, as each is fixed, missing or at its limit. {advice}"
+        opening = "No answer was found."
+        if obstacle.exhausted:
+            opening = "No answer exists: every allowed change was tried."
+        confidence = self.verdict.assessment.confidence[line]
+        sure = "" if isnan(confidence) else f"with confidence {words.percent(confidence)}"
+        if self._too_unsure(line) and self.verdict.assessment.reached[line]:
+            advice = f"ask for less. {way_out}" if way_out else "ask for less, or fit on more rows."
+            return f"{opening} The outcome is within reach, but only {sure}; {advice}"
+        nearest = f"{opening} The nearest gave {self._outcome(line)}{sure and f', {sure}'}."
+        if way_out:
+            return f"{nearest} {way_out}"
+        if not obstacle.responds:
+            return (
+                f"{nearest} The model barely responds to any column that can change; "
+                "fill in missing cells, or fit it on more telling columns."
+            )
+        return f"{nearest} Ask for a nearer outcome, or go past a training range with min or max."
+
+    def _too_unsure(self, line: int) -> str:
+        return words.too_unsure(self.verdict.assessment.confidence[line], self.verifier.confidence)
+
+    def _outcome(self, line: int) -> str:
+        target, values = self.verifier.target, [part[line] for part in self.outcomes.values()]
+        if isinstance(target, NumberTarget):
+            return words.number_outcome(target.names, values)
+        return words.class_outcome(target.classes[self.goal[0][line].argmax()], values[0])
+
+    def _odd_cells(self, line: int) -> str:
+        blame, codes = self._blame[line], self.verdict.codes[line]
+        worst = np.argsort(-blame, kind="stable")[:_MOST_BLAMED]
+        columns = self.verifier.schema.columns
+        cells = [
+            f"{columns[at].name} = {spell(columns[at].value(float(codes[at])))}"
+            for at in worst
+            if blame[at] > _SHARE_OF_THE_WORST * blame.max()
+        ]
+        return f", mostly for having {', '.join(cells)} with its other values" if cells else ""
+
+    @cached_property
+    def _blame(self) -> np.ndarray:
+        assert self.verifier.real_rows is not None
+        return self.verifier.real_rows.blame(self.verdict.codes)
+
+
+def values_of(target: Target, output: np.ndarray) -> np.ndarray:
+    """The decider's output as probabilities, or in the target's own units."""
+    return target.in_own_units(output) if isinstance(target, NumberTarget) else np.exp(output)
+
+
+def goals_in_words(target: Target, goal: Goal) -> list[str]:
+    """What each case was to get."""
+    if isinstance(target, ClassTarget):
+        assert isinstance(goal, ClassGoal)
+        named = [f"{target.names[0]} = {spell(label)}" for label in target.classes]
+        return [named[desired] for desired in goal.desired.argmax(axis=1)]
+    assert isinstance(goal, RangeGoal)
+    bounds = [
+        f"{name} {sign} {value:.10g}"
+        for sign, ends in (("≥", goal.lower[:1]), ("≤", goal.upper[:1]))
+        for end in ends
+        for name, value, standard in zip(target.names, target.in_own_units(end), end, strict=True)
+        if abs(standard) < FAR
+    ]
+    return [" and ".join(bounds)] * len(goal.lower)

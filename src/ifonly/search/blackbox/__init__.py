@@ -1,0 +1,1 @@
+"""The search for models that can only be asked for their outputs."""

@@ -1,0 +1,29 @@
+"""What every search is to the rest of the program."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from ifonly.search.candidates import Candidates
+from ifonly.search.problem import Problem
+
+
+class Searcher(ABC):
+    """It only proposes. Plausibility's aim, alternatives and obstacles are built on top of it."""
+
+    # Whether its failure says something about the problem. That of a published method does not.
+    thorough: ClassVar[bool] = True
+
+    @abstractmethod
+    def search(self, problem: Problem, *, last_resort: bool = True) -> Candidates:
+        """For each case, the cheapest point found that passes, or else the one that came nearest.
+
+        Without `last_resort`, an easier problem follows for the cases that fail, so give up sooner.
+        """
+
+    def quick_search(self, problem: Problem) -> Candidates:
+        """Where it matters whether there is an answer, more than what it costs."""
+        return self.search(problem, last_resort=False)
+
+    def warm_up(self, problem: Problem) -> None:
+        """Compile whatever a later call could be the first to need. `problem` has one case."""
+        self.search(problem)

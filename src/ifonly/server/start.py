@@ -1,0 +1,112 @@
+"""Starting the service: checks first, then compiling, and only then listening."""
+
+import logging
+import socket
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import uvicorn
+
+from ifonly.audit.run import audit
+from ifonly.errors import InputError
+from ifonly.explain.question import ask
+from ifonly.explain.request import Request
+from ifonly.explain.run import explain
+from ifonly.model.fitted import Fitted
+from ifonly.report.export import as_records
+from ifonly.search.choose import searcher_for
+from ifonly.search.problem import pose
+from ifonly.server import guards, limits, openapi
+from ifonly.server.app import create_app
+from ifonly.tables.target import ClassTarget
+
+SHORTEST_TOKEN = 8
+_MOST_CONNECTIONS = 256
+
+
+def claim(host: str, port: int, token: str | None) -> socket.socket:
+    """Bound, so that a busy port shows at once, but not yet listening."""
+    if not token and not guards.is_loopback(host):
+        raise InputError(
+            f"Other machines could reach --host {host!r}, so it needs a token; set IFONLY_TOKEN, "
+            "or leave --host out to serve this machine alone."
+        )
+    if token and (len(token) < SHORTEST_TOKEN or not (token.isascii() and token.isprintable())):
+        raise InputError(f"The token must have at least {SHORTEST_TOKEN} plain characters.")
+    # With the protocol named, asyncio turns off Nagle's delay of small replies.
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    bound = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    try:
+        bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        bound.bind((host, port))
+    except (OSError, OverflowError) as error:
+        bound.close()
+        raise InputError(
+            f"Cannot listen on port {port} of {host} ({error}); choose another --port or --host."
+        ) from error
+    return bound
+
+
+def serve(
+    fitted: Fitted,
+    data: Any,
+    bound: socket.socket,
+    token: str | None,
+    say: Callable[[str], None],
+) -> None:
+    cases = [] if data is None else _offered(fitted, data, say)
+    say("Compiling.")
+    _compile(fitted)
+    host, port = bound.getsockname()[:2]
+    app = create_app(fitted, cases, token=token, loopback=guards.is_loopback(host))
+    # Its own log would hold each address asked for, in which a client may put anything.
+    config = uvicorn.Config(
+        app, log_level="warning", access_log=False, timeout_graceful_shutdown=1, lifespan="off"
+    )
+    logging.getLogger("ifonly").setLevel(logging.INFO)
+    bound.listen(_MOST_CONNECTIONS)
+    say(f"Ready at http://{f'[{host}]' if ':' in host else host}:{port}/ (Ctrl-C stops it).")
+    uvicorn.Server(config).run([bound])
+
+
+def _offered(fitted: Fitted, data: Any, say: Callable[[str], None]) -> list[dict[str, Any]]:
+    """Only the columns that are read, in the model's own spelling."""
+    table = fitted.open(data)
+    if len(table) > limits.ROWS:
+        say(f"The page offers the first {limits.ROWS:,} of the {len(table):,} cases.")
+    table = table.take(np.arange(min(len(table), limits.ROWS)))
+    codes, complaints = fitted.schema.read(table)
+    if complaints:
+        say(
+            "Cells that cannot be read are offered as missing, as in "
+            f"{table.place(min(complaints))}."
+        )
+    cases = [
+        {
+            c.name: None if np.isnan(code) else c.value(code)
+            for c, code in zip(fitted.schema.columns, row, strict=True)
+        }
+        for row in codes.tolist()
+    ]
+    for name in openapi.extra_names(fitted):
+        for case, cell in zip(cases, as_records(table.column(name).to_frame(name)), strict=True):
+            case |= cell
+    return cases
+
+
+def _compile(fitted: Fitted) -> None:
+    """Whatever a request could be the first to need."""
+    case = openapi.typical_case(fitted) | getattr(fitted.fingerprint, "spare_cells", {})
+    target = fitted.target
+    desired = (
+        target.classes[0]
+        if isinstance(target, ClassTarget)
+        else {target.names[0]: (target.centre[0], None)}
+    )
+    request = Request(desired=desired, plausible=fitted.sample is not None)
+    audit(fitted, case, None, request)
+    explain(fitted, case, request)
+    question = ask(fitted, request)
+    problem = pose(question.verifier, question.read(case).readable(), lambda: False)
+    searcher_for(fitted.draws, None, 0).warm_up(problem)

@@ -1,0 +1,84 @@
+"""Codes as vectors, for the networks and densities that need them. Trees never see these."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ifonly.tables.columns import NumberColumn
+from ifonly.tables.schema import Schema
+
+# Far enough for any real value, and near enough that no network overflows float32.
+_FARTHEST = 1e12
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """An entry of a vector is an *input*."""
+
+    schema: Schema
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """Where each column's inputs start, then the total width."""
+        return np.cumsum([0, *(column.width for column in self.schema.columns)])
+
+    @cached_property
+    def scales(self) -> np.ndarray:
+        """For each column, what its numbers are divided by."""
+        return np.array([getattr(column, "scale", 1.0) for column in self.schema.columns])
+
+    def input_of(self, columns: Any, codes: np.ndarray) -> np.ndarray:
+        """The input that stands for each of those cells."""
+        return self.offsets[columns] + np.where(self.schema.numeric[columns], 0, codes).astype(int)
+
+    @cached_property
+    def number_spans(self) -> np.ndarray:
+        """For each input, how far a unit of cost moves it; 0 for categories and flags."""
+        spans = np.zeros(self.schema.width)
+        for column, start in zip(self.schema.columns, self.offsets, strict=False):
+            if isinstance(column, NumberColumn):
+                spans[start] = column.span / column.scale
+        return spans
+
+    def encode(self, codes: np.ndarray) -> np.ndarray:
+        """Numbers standardised, with a flag where they may be missing, and categories one-hot.
+
+        Both are centred, so that a missing cell, all zeros, is the average one.
+        """
+        inputs, starts, numeric = (
+            np.empty((len(codes), self.schema.width), np.float32),
+            self.offsets[:-1],
+            self.schema.numeric,
+        )
+        inputs[:] = self._blank
+        missing = np.isnan(codes)
+        standard = (codes[:, numeric] - self._centres) / self.scales[numeric]
+        inputs[:, starts[numeric]] = standard.clip(-_FARTHEST, _FARTHEST)
+        rows, columns = np.nonzero(~(missing | numeric))
+        inputs[rows, starts[columns] + codes[rows, columns].astype(int)] += 1
+        for at in np.flatnonzero(missing.any(axis=0)):
+            inputs[missing[:, at], starts[at] : self.offsets[at + 1]] = 0
+            if numeric[at] and self.schema.columns[at].width > 1:
+                inputs[:, starts[at] + 1] = missing[:, at]
+        return inputs
+
+    @cached_property
+    def _centres(self) -> np.ndarray:
+        return np.array([c.centre for c in self.schema.columns if isinstance(c, NumberColumn)])
+
+    @cached_property
+    def _blank(self) -> np.ndarray:
+        return -np.concatenate([getattr(c, "shares", [0] * c.width) for c in self.schema.columns])
+
+    def min_max_scaled(self, codes: np.ndarray) -> np.ndarray:
+        """The papers' vectors: numbers from 0 to 1 over the training range, categories one-hot."""
+        vectors = self.encode(codes).astype(float)
+        for column, start in zip(self.schema.columns, self.offsets, strict=False):
+            if isinstance(column, NumberColumn):
+                above_least = vectors[:, start] * column.scale + column.centre - column.minimum
+                vectors[:, start] = above_least / (column.maximum - column.minimum or 1)
+            else:
+                vectors[:, start : start + column.width] += column.shares
+        return vectors

@@ -1,0 +1,1 @@
+"""Files of tables, read as people really save them."""

@@ -1,0 +1,86 @@
+"""Rows of text cells as typed frames."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ifonly.tables.cells import loosely
+from ifonly.tables.io import spelling
+from ifonly.tables.io.outline import Outline, outline
+from ifonly.tables.io.records import Records
+from ifonly.tables.io.source import Needs, TableFile
+
+_CELLS_AT_ONCE = 200_000
+
+_logger = logging.getLogger("ifonly")
+
+
+class Sheet:
+    """It is read once to learn what each column holds, and again for the frames."""
+
+    def __init__(self, source: TableFile, records: Records, needs: Needs) -> None:
+        self._source, self._records, self._needs = source, records, needs
+        self._first_reading = outline(source, records.read(), needs, _logger.warning)
+        self.width = len(self._first_reading.names)
+
+    def frames(self, size: int | None) -> Iterator[pd.DataFrame]:
+        """Of `size` rows, or as is convenient. There is always one, and all have the same types."""
+        table = self._first_reading
+        forms: list[Counter[str]] = [Counter() for _ in table.names]
+        filled = np.array([bool(name) for name in table.names])
+        for columns in self._columns(table, None):
+            for at, cells in enumerate(columns):
+                forms[at] += spelling.tally(cells)
+                filled[at] = filled[at] or pc.any(pc.not_equal(cells, "")).as_py()
+        kept = np.flatnonzero(filled).tolist()
+        names = [table.names[at] or f"unnamed {at + 1}" for at in kept]
+        marks = set().union(*map(spelling.decimal_marks, forms))
+        typings = [
+            self._typing(name, forms[at], marks) for at, name in zip(kept, names, strict=True)
+        ]
+
+        again = outline(self._source, self._records.read(), self._needs, lambda _: None)
+        for columns in self._columns(again, size):
+            arrays = [spelling.typed(columns[at], t) for at, t in zip(kept, typings, strict=True)]
+            yield pd.DataFrame(dict(enumerate(arrays))).set_axis(names, axis=1)
+
+    def _columns(self, table: Outline, size: int | None) -> Iterator[list[pa.Array]]:
+        size, missing = size or 1 + _CELLS_AT_ONCE // self.width, list(self._source.missing)
+        rows = list(islice(table.rows, size))
+        while True:
+            columns = [
+                pa.array(c, pa.string()) for c in list(zip(*rows, strict=True)) or [()] * self.width
+            ]
+            if missing:
+                columns = [pc.if_else(pc.is_in(c, pa.array(missing)), "", c) for c in columns]
+            yield columns
+            if not (rows := list(islice(table.rows, size))):
+                return
+
+    def _typing(self, name: str, forms: Counter[str], marks: set[str]) -> spelling.Typing:
+        needs, key = self._needs, loosely(name)
+        if key in needs.text:
+            return spelling.AS_TEXT
+        is_read = key in needs.numbers if needs.inputs else key not in needs.as_written
+        decimal = None
+        if is_read and spelling.holds_amounts(forms):
+            # A workbook's real numbers come with points, whatever its text cells have.
+            given = (
+                self._source.decimal if self._records.separator or not forms["either ."] else "."
+            )
+            decimal = given or spelling.choose_decimal(
+                forms,
+                whole=key in needs.whole,
+                elsewhere=marks,
+                separator=self._records.separator,
+                where=f"the column {name!r} of {self._source}",
+            )
+        typing = spelling.typing_of(forms, decimal)
+        # A case's own text is carried along as it is, even "NA".
+        return typing._replace(blanks=()) if needs.inputs and typing.kind == "string" else typing

@@ -1,0 +1,165 @@
+"""The service over real HTTP: against the library, against its limits, and under Schemathesis."""
+
+import json
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from threading import Event, Thread
+
+import httpx
+import pandas as pd
+import pytest
+import uvicorn
+from serving import served
+
+from ifonly._util.threads import core_count
+from ifonly.server import answers, limits
+from ifonly.server import start as serving
+from ifonly.server.app import create_app
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("service")
+
+
+@pytest.fixture(scope="module")
+def client(lender, folder):
+    with served(lender, folder) as address, httpx.Client(base_url=address, timeout=60) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def cases(refused):
+    return json.loads(refused.head(8).to_json(orient="records", double_precision=5))
+
+
+def test_it_answers_as_the_library_does(client, lender, cases):
+    asked = {"desired": "approved", "rules": {"fixed": ["income"]}, "confidence": 0.8}
+    predicted = client.post("/v1/predict", json={"cases": cases}).json()["predictions"]
+    assert predicted == lender.predict(cases).to_dict("records")
+
+    explained = client.post("/v1/explain", json={"cases": cases, "count": 2, **asked}).json()
+    expected, lines = lender.explain(cases, count=2, **asked), pd.DataFrame(explained["answers"])
+    pd.testing.assert_frame_equal(
+        lines[list(expected.summary)], expected.summary, check_dtype=False
+    )
+    assert sum(map(len, lines["cells"])) == len(expected.changes)
+
+    rows = {
+        "counterfactuals": list(lines["counterfactual"]),
+        "originals": [cases[n] for n in lines["row"]],
+    }
+    assert client.post("/v1/audit", json=rows | asked).json()["overall"]["sound"] == 1
+
+
+def test_requests_at_once_get_the_answers_of_one_at_a_time(client, cases):
+    def ask(case):
+        return client.post("/v1/explain", json={"cases": [case]}).json()["answers"]
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(ask, cases)) == list(map(ask, cases))
+
+
+def test_it_describes_the_models_own_columns(client, loan_table):
+    columns = {column["name"]: column for column in client.get("/v1/schema").json()["columns"]}
+    assert list(columns) == list(loan_table)[1:-1]
+    assert columns["branch"]["categories"] == ["007", "012", "120"]
+    assert columns["debt"]["max"] == loan_table["debt"].max()
+    for path, entry in client.get("/openapi.json").json()["paths"].items():
+        if "post" in entry:
+            body = entry["post"]["requestBody"]["content"]["application/json"]
+            rows = body["schema"]["properties"]["counterfactuals" if "audit" in path else "cases"]
+            assert rows["items"]["required"] == list(columns)
+            assert client.post(path, json=body["example"]).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("change", "status", "words"),
+    [
+        (lambda case: {"cases": [case] * 1_001}, 413, "limit is 1,000"),
+        (lambda case: {"cases": [case | {"note": "x" * 2_000_000}]}, 413, "2,000,000 bytes"),
+        (lambda case: {"rules": {"require": ["debt < 9"] * 2_000}}, 413, "20,000 bytes"),
+        (lambda case: {"time_limit": 31}, 422, "less than or equal to 30"),
+        (lambda case: {"count": 11}, 422, "less than or equal to 10"),
+        (lambda case: {"desired": "aproved"}, 422, "did you mean 'approved'"),
+        (lambda case: {"cases": [{"income": 3}]}, 422, "needs the column 'debt'"),
+        (lambda case: {"cases": [case, case | {"x": 1}]}, 422, "same keys"),
+        (lambda case: {"cases": "served.ifonly"}, 422, "valid array"),
+        (lambda case: {"rules": "rules.toml"}, 422, "rules: Input should be an object"),
+        (lambda case: {"challengers": ["scoring:model"]}, 422, "no field 'challengers'"),
+    ],
+)
+def test_a_refusal_is_in_words(client, cases, change, status, words):
+    reply = client.post("/v1/explain", json={"cases": cases} | change(cases[0]))
+    assert reply.status_code == status
+    assert words in reply.json()["detail"]
+
+
+def test_other_pages_cannot_call_it(client, cases):
+    assert client.get("/v1/schema", headers={"Host": "ifonly.invalid"}).status_code == 400
+    assert client.post("/v1/predict", content=json.dumps({"cases": cases})).status_code == 415
+
+
+def test_schemathesis_finds_no_fault(client, folder):
+    checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
+    options = f"--checks {checks} --phases examples,fuzzing --max-examples 40 --seed 1"
+    command = [
+        sys.executable,
+        "-m",
+        "schemathesis.cli",
+        "run",
+        str(client.base_url.join("/openapi.json")),
+    ]
+    result = subprocess.run(
+        [*command, *options.split()], cwd=folder, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stdout
+    assert "POST /v1/audit 200" in (folder / "log").read_text()
+    assert "unexpected" not in (folder / "log").read_text()
+
+
+def test_the_log_holds_no_case_data(client, cases, folder):
+    secret = cases[0] | {"branch": "zebra", "income": 77.777}
+    assert "zebra" in client.post("/v1/predict?zebra", json={"cases": [secret]}).text
+    client.post("/v1/explain", json={"cases": [secret]})
+    log = (folder / "log").read_text()
+    assert "POST /v1/predict 422" in log
+    assert "zebra" not in log
+    assert "77.777" not in log
+
+
+def test_a_full_queue_is_refused_while_health_answers(lender, monkeypatch):
+    released, places = Event(), core_count() + limits.QUEUE
+    monkeypatch.setattr(answers, "predict", lambda *_: {"waited": released.wait(60)})
+    app = create_app(lender, [], token=None, loopback=True)
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None))
+    with serving.claim("127.0.0.1", 0, None) as bound, ThreadPoolExecutor(places + 3) as pool:
+        thread = Thread(target=server.run, args=([bound],), daemon=True)
+        thread.start()
+        while not server.started:
+            time.sleep(0.01)
+        with httpx.Client(
+            base_url=f"http://127.0.0.1:{bound.getsockname()[1]}", timeout=60
+        ) as client:
+            replies = as_completed(
+                [pool.submit(client.post, "/v1/predict", json={}) for _ in range(places + 3)]
+            )
+            first = [next(replies).result().status_code for _ in range(3)]
+            health = client.get("/health").json()
+            released.set()
+            rest = [reply.result().status_code for reply in replies]
+        server.should_exit = True
+        thread.join()
+    assert (first, health, rest) == ([429] * 3, {"status": "ready"}, [200] * places)
+
+
+def test_it_does_not_start_without_a_token_or_a_port(run, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        line = f"serve loans.ifonly --port {taken.getsockname()[1]}"
+        assert "another --port" in run(line, status=2).stderr
+    monkeypatch.delenv("IFONLY_TOKEN", raising=False)
+    monkeypatch.setattr(socket, "socket", lambda *_: pytest.fail("it opened a socket"))
+    assert "needs a token" in run("serve loans.ifonly --host 0.0.0.0", status=2).stderr
