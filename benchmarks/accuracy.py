@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from common import DATA_SETS, fitted, print_header, print_row, scores, split
+from common import DATA_SETS, add_row, fitted, scores, split, start_table
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
@@ -34,7 +34,7 @@ def baselines():
 
 def main():
     warnings.simplefilter("ignore", ConvergenceWarning)  # the epochs are limited on purpose
-    print_header("Accuracy / log-loss", "ifonly", "Logistic regression", "Tuned MLP")
+    start_table("accuracy", "Accuracy / log-loss", "ifonly", "Logistic regression", "Tuned MLP")
     for name in DATA_SETS:
         results = []
         for seed in range(SPLITS):
@@ -49,7 +49,7 @@ def main():
                 model.fit(train.drop(columns=target), known)
                 predictions.append(model.predict_proba(test.drop(columns=target)))
             results.append([scores(probabilities, truth) for probabilities in predictions])
-        print_row(name, *(f"{right:.3f} / {loss:.3f}" for right, loss in np.mean(results, axis=0)))
+        add_row(name, *(f"{right:.3f} / {loss:.3f}" for right, loss in np.mean(results, axis=0)))
 
 
 if __name__ == "__main__":

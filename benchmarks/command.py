@@ -10,7 +10,7 @@ from time import sleep
 
 import numpy as np
 import psutil
-from common import fitted, print_header, print_row, timed
+from common import add_row, fitted, start_table, timed
 
 import ifonly
 
@@ -43,13 +43,15 @@ def one_case(folder, case):
         (run(folder, *command)[0], run(folder, "-c", "import jax, pandas")[0]) for _ in range(5)
     ]
     again, imports = map(median, zip(*pairs, strict=True))
-    print_header("One case", "Seconds", "Times `import jax, pandas`")
+    start_table("one-case", "One case", "Seconds", "Times `import jax, pandas`")
     for title, seconds in {"The first run ever": first, "A later run": again}.items():
-        print_row(title, f"{seconds:.1f}", f"{seconds / imports:.1f}")
+        add_row(title, f"{seconds:.1f}", f"{seconds / imports:.1f}")
 
 
 def many_cases(folder, table):
-    print_header("Streamed", "10,000 cases", "100,000 cases", "Time ratio", "Memory ratio")
+    start_table(
+        "streamed", "Streamed", "10,000 cases", "100,000 cases", "Time ratio", "Memory ratio"
+    )
     for kind in ("csv", "parquet"):
         runs = []
         for count in (1_000, 10_000, 100_000):  # the first only compiles
@@ -57,7 +59,7 @@ def many_cases(folder, table):
             getattr(cases, f"to_{kind}")(folder / f"cases.{kind}", index=False)
             runs.append(run(folder, *EXPLAIN.split(), f"cases.{kind}", "-o", f"out.{kind}"))
         cells = [f"{seconds:.0f} s, {memory:.0f} MB" for seconds, memory in runs[1:]]
-        print_row(f".{kind}", *cells, *(f"{ratio:.2f}" for ratio in np.divide(runs[2], runs[1])))
+        add_row(f".{kind}", *cells, *(f"{ratio:.2f}" for ratio in np.divide(runs[2], runs[1])))
 
 
 def main():

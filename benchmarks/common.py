@@ -1,4 +1,4 @@
-"""Splits, and a store of fitted models so that an interrupted run resumes."""
+"""Splits, a store of fitted models so that an interrupted run resumes, and the docs' tables."""
 
 import ast
 import hashlib
@@ -14,6 +14,15 @@ import ifonly
 
 DATA_SETS = ("pima", "german_credit", "breast_cancer", "spambase")
 FIVE_TABLES = (*DATA_SETS, "adult_8")
+TITLES = {
+    "pima": "Pima",
+    "german_credit": "German credit",
+    "breast_cancer": "Breast cancer",
+    "spambase": "Spambase",
+    "adult_8": "Adult 8",
+}
+PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+_table = {}
 
 
 @cache
@@ -42,7 +51,11 @@ def version(*patterns):
 
 def kept(name):
     """Where to keep a result. It changes with the code that fits models."""
-    folder = Path(__file__).parent / ".models" / version("inference/*.py", "models/network.py")
+    folder = (
+        Path(__file__).parent
+        / ".models"
+        / version("draws/neural/inference/*.py", "draws/neural/network.py")
+    )
     folder.mkdir(parents=True, exist_ok=True)
     return folder / name
 
@@ -89,12 +102,24 @@ def timed(function):
     return result, perf_counter() - start
 
 
-def print_row(*cells):
-    text = [f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells]
-    print(f"| {' | '.join(text)} |", flush=True)
+def start_table(name, *header):
+    """Its rows are printed, and replace those from `<!-- name -->` to `<!-- end -->` in the docs.
 
-
-def print_header(*cells):
+    Without a name they are only printed.
+    """
     print()
-    print_row(*cells)
-    print("|" + "---|" * len(cells))
+    _table.update(name=name, text="")
+    add_row(*header)
+    add_row(*["---"] * len(header))
+
+
+def add_row(*cells):
+    texts = [f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells]
+    line = f"| {' | '.join(TITLES.get(text, text) for text in texts)} |\n"
+    print(line, end="", flush=True)
+    _table["text"] += line
+    if _table["name"]:
+        before, mark, rest = PAGE.read_text("utf-8").partition(f"<!-- {_table['name']} -->\n")
+        PAGE.write_text(
+            before + mark + _table["text"] + rest[rest.index("<!-- end -->") :], "utf-8"
+        )

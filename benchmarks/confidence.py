@@ -5,7 +5,7 @@ are put to the 384 draws of the other two seeds.
 """
 
 import numpy as np
-from common import DATA_SETS, fitted, print_header, print_row, split
+from common import DATA_SETS, add_row, fitted, split, start_table
 
 LEVELS = (0.7, 0.8, 0.9, 0.95)
 SEEDS = range(3)
@@ -26,7 +26,13 @@ def measure(explainer, others, cases, level):
 
 
 def main():
-    print_header("", "Found at 0.9", "Fail a fresh check", *(f"Gap at {level}" for level in LEVELS))
+    start_table(
+        "confidence",
+        "",
+        "Found at 0.9",
+        "Fail a fresh check",
+        *(f"Gap at {level}" for level in LEVELS),
+    )
     for name in DATA_SETS:
         cases = split(name, 0)[1].head(CASES)
         models = [fitted(name, 0, seed) for seed in SEEDS]
@@ -41,7 +47,7 @@ def main():
         )
         found, failures, gaps = results.transpose(2, 0, 1)
         gaps = (f"{gap:+.3f}" for gap in gaps.mean(axis=1))
-        print_row(name, f"{found[LEVELS.index(0.9)].mean():.1%}", int(failures.sum()), *gaps)
+        add_row(name, f"{found[LEVELS.index(0.9)].mean():.1%}", int(failures.sum()), *gaps)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from common import digits, fitted, kept, print_header, print_row, timed
+from common import add_row, digits, fitted, kept, start_table, timed
 from matplotlib.figure import Figure
 from torch import nn
 
@@ -56,7 +56,9 @@ def main():
     cases = images[:CASES]
     given = explainer.predict(cases)["prediction"].to_numpy(int)
     targets = (given + np.random.default_rng(0).integers(1, 10, CASES)) % 10
-    print_header("50 images", "Valid", "Read as the target", "Pixels changed", "Cost", "Seconds")
+    start_table(
+        "digits", "50 images", "Valid", "Read as the target", "Pixels changed", "Cost", "Seconds"
+    )
     pictures = {"case": cases}
     for title, plausible in {"default": True, "plausible\n=False": False}.items():
         result, seconds = timed(
@@ -66,7 +68,7 @@ def main():
         valid = (explainer.predict(answers)["prediction"] == targets[found]).sum() / CASES
         legible = (read(answers) == targets[found]).mean()
         means = result.summary.loc[found, ["changed", "cost"]].mean()
-        print_row(
+        add_row(
             title.replace("\n", ""),
             f"{valid:.0%}",
             f"{legible:.0%}",

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from common import fitted, print_header, print_row, split
+from common import add_row, fitted, split, start_table
 
 CASES = 20
 # For each setting: the columns that vary, and a number column's step.
@@ -54,7 +54,9 @@ def optimum(explainer, train, case, steps):
 
 
 def main():
-    print_header("Data set", "Columns that vary", "Exist", "Found", "Mean cost ratio", "Worst")
+    start_table(
+        "optimality", "Data set", "Columns that vary", "Exist", "Found", "Mean cost ratio", "Worst"
+    )
     for name, steps in SETTINGS:
         train, test, _ = split(name, 0)
         explainer, cases = fitted(name, 0, 0), test.head(CASES)
@@ -64,7 +66,7 @@ def main():
         ).summary["cost"]
         best = pd.Series([optimum(explainer, train, cases.iloc[[n]], steps) for n in range(CASES)])
         ratios = ours / best
-        print_row(name, ", ".join(steps), best.count(), ours.count(), ratios.mean(), ratios.max())
+        add_row(name, ", ".join(steps), best.count(), ours.count(), ratios.mean(), ratios.max())
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from common import FIVE_TABLES, fitted, print_header, print_row, split, timed
+from common import FIVE_TABLES, add_row, fitted, split, start_table, timed
 from sklearn.metrics import roc_auc_score
 
 import ifonly
@@ -104,7 +104,8 @@ def answers(name):
 
 def main():
     warnings.simplefilter("ignore", ifonly.IfonlyWarning)
-    print_header(
+    start_table(
+        "plausibility",
         "Ours (with `plausible=False`)",
         "Found",
         "LOF inliers",
@@ -115,15 +116,16 @@ def main():
         "Time ratio",
     )
     for name in FIVE_TABLES:
-        print_row(name, *answers(name))
-    print_header(
+        add_row(name, *answers(name))
+    start_table(
+        "detectors",
         "",
         "Real rows under 0.05",
         "Uniform rows under 0.05",
         *(f"AUC, shuffled / uniform: {s}" for s in SCORES),
     )
     for name in FIVE_TABLES:
-        print_row(name, calibration(name), *detection(name))
+        add_row(name, calibration(name), *detection(name))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import warnings
 
-from common import FIVE_TABLES, fitted, print_header, print_row, split
+from common import FIVE_TABLES, add_row, fitted, split, start_table
 
 import ifonly
 from ifonly import methods
@@ -19,14 +19,14 @@ def shares(explainer, method, cases):
 
 def main():
     warnings.simplefilter("ignore", ifonly.IfonlyWarning)
-    print_header("Valid / found", *(type(method).__name__ for method in METHODS))
+    start_table("published", "Valid / found", *(type(method).__name__ for method in METHODS))
     for name in FIVE_TABLES:
         cases = split(name, 0)[1].head(CASES)
-        print_row(name, *(shares(fitted(name, 0, 0), method, cases) for method in METHODS))
+        add_row(name, *(shares(fitted(name, 0, 0), method, cases) for method in METHODS))
     train, test, target = split("german_credit", 0)
     for inference in ("mlp", "ensemble", "dropout", "variational"):
         explainer = ifonly.fit(train, target, inference=inference)
-        print_row(
+        add_row(
             f"german_credit, `{inference}`",
             *(shares(explainer, m, test.head(CASES)) for m in METHODS),
         )

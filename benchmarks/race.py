@@ -7,7 +7,7 @@ from pathlib import Path
 import baselines
 import numpy as np
 import pandas as pd
-from common import kept, print_header, print_row, remembered, timed, version
+from common import add_row, kept, remembered, start_table, timed, version
 from deployed import CASES, Setting, explainer, tables
 from matplotlib.figure import Figure
 
@@ -37,7 +37,7 @@ def race(name):
     batch = declined.take(np.resize(np.arange(len(declined)), BATCH)).to_dict("list")
     lines = {}
     for tool in TOOLS:
-        code = version("models/*.py", "search/**/*.py", "verify/*.py")
+        code = version("draws/**/*.py", "search/**/*.py", "verify/*.py")
         place = folder / (f"{tool} {code}" if tool in OURS else tool)
         try:
             report = baselines.run(tool, setting, place, cases, batch=batch)
@@ -95,9 +95,9 @@ def main():
         results[name], fitting = race(name)
         times = "Cold, s", "One case, ms", "In a batch, ms"
         quality = "Usable", "Cost", "Plausibility", "LOF inliers", "Survival"
-        print_header(f"{title} (our fit: {fitting:.0f} s)", *times, *quality)
+        start_table(f"race-{name}", f"{title} (our fit: {fitting:.0f} s)", *times, *quality)
         for line in results[name].itertuples():
-            print_row(
+            add_row(
                 line.Index,
                 *map(short, (line.cold, line.one, line.batch)),
                 f"{line.usable:.0%}",

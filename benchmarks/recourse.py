@@ -7,7 +7,7 @@ from itertools import chain
 import baselines
 import numpy as np
 import pandas as pd
-from common import interval, print_header, print_row, remembered, version
+from common import add_row, interval, remembered, start_table, version
 from deployed import DESIRED, SETTINGS, explainer
 
 CONFIDENCES = (0.6, 0.7, 0.8, 0.9, 0.95)
@@ -105,10 +105,10 @@ def main():
     def pooled(members, way):
         return pd.concat([lines[way] for lines in members if way in lines] or [pd.DataFrame()])
 
-    print_header("Usable; survival", *groups)
+    start_table("usable", "Usable; survival", *groups)
     for way in [*others, BARE, "ifonly, 0.9"]:
         cells = [pooled(members, way) for members in groups.values()]
-        print_row(
+        add_row(
             way,
             *(
                 f"{c['usable'].sum()}/{len(c)}; {interval(c['survival'])}" if len(c) else ""
@@ -130,17 +130,19 @@ def main():
         f"Bare, we answer {found[exists].sum()} of those and {found[~exists].sum()} more."
     )
 
-    print_header("Asked: survived (answered)", "MLP", "Trees")
+    start_table("survival", "Asked: survived (answered)", "MLP", "Trees")
     for level in CONFIDENCES:
         cells = [
             pooled([v for s, v in results.items() if s.kind == kind], f"ifonly, {level}")
             for kind in ("MLP", "trees")
         ]
-        print_row(
+        add_row(
             str(level), *(f"{interval(c['survival'])}, {c['usable'].sum()}/{len(c)}" for c in cells)
         )
 
-    print_header("Our cost over theirs at their survival, settings matched", *groups, "All")
+    start_table(
+        "matched-cost", "Our cost over theirs at their survival, settings matched", *groups, "All"
+    )
     for way in others:
         pairs = [
             [
@@ -150,27 +152,27 @@ def main():
             ]
             for members in groups.values()
         ]
-        print_row(way, *map(cost_ratio, pairs), cost_ratio(chain(*pairs)))
+        add_row(way, *map(cost_ratio, pairs), cost_ratio(chain(*pairs)))
     pairs = [
         [matched(lines["ifonly, 0.9"], margins(lines)) for lines in members]
         for members in groups.values()
     ]
     pairs = [[(own, margin, met) for margin, own, met in part] for part in pairs]
-    print_row(
+    add_row(
         "A margin tuned in hindsight, at ours for 0.9",
         *map(cost_ratio, pairs),
         cost_ratio(chain(*pairs)),
     )
 
-    print_header("The tuned margin's cost over theirs, likewise", "All")
+    start_table(None, "The tuned margin's cost over theirs, likewise", "All")
     for way in others:
         pairs = [matched(lines[way], margins(lines)) for lines in results.values() if way in lines]
-        print_row(way, cost_ratio(pairs))
+        add_row(way, cost_ratio(pairs))
 
-    print_header("Agreement with the draws: overall, near the threshold", "MLP", "Trees")
+    start_table(None, "Agreement with the draws: overall, near the threshold", "MLP", "Trees")
     for name in DESIRED:
         shares = [explainer(name, kind).diagnostics["agreement"] for kind in ("MLP", "trees")]
-        print_row(name, *(f"{s['overall']:.0%}, {s['near_threshold']:.0%}" for s in shares))
+        add_row(name, *(f"{s['overall']:.0%}, {s['near_threshold']:.0%}" for s in shares))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
-from common import print_header, print_row, split, timed
+from common import add_row, split, start_table, timed
 from numpyro.infer import MCMC, NUTS, init_to_sample
 
 import ifonly
@@ -55,12 +55,14 @@ def main():
     explainer, seconds = timed(lambda: ifonly.fit(train, target, inference="nuts"))
     fits["ifonly, `nuts`"] = explainer.predict_draws(test)[..., 1], seconds
 
-    print_header("Pima", "Seconds", "NumPyro's time over it", "Mean gap of means", "Spread ratio")
-    print_row("NumPyro NUTS", round(reference_seconds), "", "", "")
+    start_table(
+        "sampler", "Pima", "Seconds", "NumPyro's time over it", "Mean gap of means", "Spread ratio"
+    )
+    add_row("NumPyro NUTS", round(reference_seconds), "", "", "")
     for name, (draws, seconds) in fits.items():
         gap = float(np.abs(draws.mean(axis=0) - reference.mean(axis=0)).mean())
         spread = float((draws.std(axis=0) / reference.std(axis=0)).mean())
-        print_row(name, round(seconds), f"{reference_seconds / seconds:.1f}", gap, spread)
+        add_row(name, round(seconds), f"{reference_seconds / seconds:.1f}", gap, spread)
 
 
 if __name__ == "__main__":

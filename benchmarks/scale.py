@@ -4,7 +4,7 @@ import resource
 import warnings
 
 import numpy as np
-from common import digits, fitted, print_header, print_row, remembered, scores, split, timed
+from common import add_row, digits, fitted, remembered, scores, split, start_table, timed
 
 import ifonly
 
@@ -48,14 +48,20 @@ def against_full_batch():
 
 def main():
     warnings.simplefilter("ignore", ifonly.IfonlyWarning)  # R-hat is in the table
-    print_header("", "Inference", "Seconds", "Accuracy", "Log-loss", "R-hat")
+    start_table("scale", "", "Inference", "Seconds", "Accuracy", "Log-loss", "R-hat")
     line, gigabytes = remembered("scale-mnist", mnist)  # first, so that the peak memory is its own
-    print_row("MNIST, 60,000 images", *line)
+    add_row("MNIST, 60,000 images", *line)
     for rows in (3_256, 32_561, 325_610):
-        print_row(f"Adult, {rows:,} rows", *remembered(f"scale-{rows}", lambda n=rows: adult(n)))
+        add_row(f"Adult, {rows:,} rows", *remembered(f"scale-{rows}", lambda n=rows: adult(n)))
     print(f"\nMNIST's peak memory: {gigabytes:.1f} GB.")
-    print_header("Spambase", "Gap of means", "Ratio of mean spreads", "Median ratio of spreads")
-    print_row("`sgmcmc` against `mclmc`", *remembered("scale-spambase", against_full_batch))
+    start_table(
+        "mini-batches",
+        "Spambase",
+        "Gap of means",
+        "Ratio of mean spreads",
+        "Median ratio of spreads",
+    )
+    add_row("`sgmcmc` against `mclmc`", *remembered("scale-spambase", against_full_batch))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from time import monotonic, sleep
 
 import httpx
 import psutil
-from common import fitted, print_header, print_row, timed
+from common import add_row, fitted, start_table, timed
 
 import ifonly
 
@@ -32,8 +32,8 @@ def measure(explainer, cases, client, process):
         over_http.append(1e3 * seconds)
         in_library.append(1e3 * timed(lambda case=case: explainer.explain(case, "good"))[1])
     times = median(over_http), median(in_library)
-    print_header("One explanation", "Over HTTP, ms", "Library call, ms", "Ratio")
-    print_row(f"Median of {CASES} cases", *map(round, times), f"{times[0] / times[1]:.2f}")
+    start_table("service", "One explanation", "Over HTTP, ms", "Library call, ms", "Ratio")
+    add_row(f"Median of {CASES} cases", *map(round, times), f"{times[0] / times[1]:.2f}")
 
     def keep_asking(number):
         outcomes = Counter()

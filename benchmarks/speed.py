@@ -11,7 +11,7 @@ from statistics import median
 import jax
 import numpy as np
 import pandas as pd
-from common import fitted, print_header, print_row, split, timed
+from common import add_row, fitted, split, start_table, timed
 
 import ifonly
 from ifonly.explainer import fitted_of
@@ -80,30 +80,30 @@ def wide(columns, categories):
 
 def arithmetic():
     product, loop = on_cores(1, rates)
-    print_header("One core", "GFLOPS", "Share")
-    print_row("A float32 product of 2,048 x 2,048", round(product), "")
-    print_row("The search's inner loop", round(loop), f"{loop / product:.0%}")
+    start_table("arithmetic", "One core", "GFLOPS", "Share")
+    add_row("A float32 product of 2,048 x 2,048", round(product), "")
+    add_row("The search's inner loop", round(loop), f"{loop / product:.0%}")
 
 
 def cores():
-    print_header("German credit", "One core, s", "Two cores, s", "Speed-up")
+    start_table("cores", "German credit", "One core, s", "Two cores, s", "Speed-up")
     titles = "Fitting, with compiling", "Fitting again", "1,000 searches"
     times = [on_cores(count, fitting_and_searching) for count in (1, 2)]
     for title, one, two in zip(titles, *times, strict=True):
-        print_row(title, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}")
+        add_row(title, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}")
 
 
 def width():
-    print_header("Table", "Width", "Fitting, s", "200 searches, s", "Answered")
+    start_table("width", "Table", "Width", "Fitting, s", "200 searches, s", "Answered")
     for columns, categories in ((50, 0), (500, 0), (10, 100), (10, 1_000)):
         inputs, fitting, searching, found = wide(columns, categories)
         title = f"{columns} numbers" + f", {categories:,} categories" * bool(categories)
-        print_row(title, f"{inputs:,}", round(fitting), f"{searching:.1f}", f"{found:.0%}")
+        add_row(title, f"{inputs:,}", round(fitting), f"{searching:.1f}", f"{found:.0%}")
 
 
 def training_rows():
     """With a network that takes no time, so that all else shows."""
-    print_header("Training rows", "Ten searches, ms")
+    start_table("training-rows", "Training rows", "Ten searches, ms")
     for rows in (1_000, 1_000_000):
         table = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 8)).round(2))
         explainer = ifonly.from_draws(
@@ -112,7 +112,7 @@ def training_rows():
             network=lambda bias, inputs: inputs.sum(axis=1) + bias,
             parameters=np.random.default_rng(0).normal(0, 0.3, 192),
         )
-        print_row(f"{rows:,}", round(1e3 * warm(partial(explainer.explain, table[:10]), 9)))
+        add_row(f"{rows:,}", round(1e3 * warm(partial(explainer.explain, table[:10]), 9)))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from common import FIVE_TABLES, fitted, interval, print_header, print_row, split
+from common import FIVE_TABLES, add_row, fitted, interval, split, start_table
 
 import ifonly
 from ifonly import methods, metrics
@@ -92,12 +92,19 @@ def compare(name, p):
 def main():
     warnings.simplefilter("ignore", ifonly.IfonlyWarning)
     print("Beside Algorithm 1: our ratio less its; the pairs; its cost over ours.")
-    print_header(
-        "", "Norm", "Ours", "With the same advice", "Stopped at 0.9", "N for each case", "One N"
+    start_table(
+        "stability",
+        "",
+        "Norm",
+        "Ours",
+        "With the same advice",
+        "Stopped at 0.9",
+        "N for each case",
+        "One N",
     )
     for name in FIVE_TABLES:
         for p in (1, 2):
-            print_row(name, f"l{p}", *compare(name, p))
+            add_row(name, f"l{p}", *compare(name, p))
 
 
 if __name__ == "__main__":

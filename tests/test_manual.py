@@ -53,3 +53,19 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_every_table_of_figures_is_written_by_its_benchmark():
+    page = (ROOT / "docs" / "benchmarks.md").read_text("utf-8")
+    marked = r"(?s)<!-- (\S+) -->\n\|.*?<!-- end -->"
+    assert "\n|" not in re.sub(marked, "", page)
+    sections = re.findall(r"(?ms)^## [^\n]*`(\w+\.py)`\n(.*?)(?=^## |\Z)", page)
+    assert len(sections) > 10
+    for script, section in sections:
+        code = (ROOT / "benchmarks" / script).read_text("utf-8")
+        written = [
+            re.sub("{.*}", ".*", name) for name in re.findall(r'start_table\(\s*f?"(.*?)"', code)
+        ]
+        shown = re.findall(marked, section)
+        assert all(any(re.fullmatch(name, each) for name in written) for each in shown), script
+        assert all(any(re.fullmatch(name, each) for each in shown) for name in written), script

@@ -20,12 +20,25 @@ __all__ = ["load", "names"]
 
 
 def names() -> list[str]:
-    """The names that `load` takes."""
+    """The names that `load` takes.
+
+    Example:
+        >>> "pima" in ifonly.datasets.names()
+        True
+    """
     return list(_LOADERS)
 
 
 def load(name: str) -> pd.DataFrame:
-    """A data set by name. "diabetes" ships with scikit-learn and needs no network."""
+    """A data set by name. "diabetes" ships with scikit-learn and needs no network.
+
+    Args:
+        name: One of `names()`.
+
+    Example:
+        >>> ifonly.datasets.load("diabetes").shape
+        (442, 11)
+    """
     require_choice("The data set", name, _LOADERS)
     return _LOADERS[name]()
 

@@ -95,9 +95,10 @@ def from_draws(
     threshold: Mapping[Any, float] | None = None,
     seed: int = 0,
 ) -> "Explainer":
-    """An explainer for draws that were made elsewhere. The other arguments are those of `fit`.
+    """An explainer for draws that were made elsewhere.
 
     Args:
+        table, target, task, ignore, categorical, model, threshold, seed: As in `fit`.
         network: A JAX function of one draw's parameters and of inputs (rows, columns), which gives
             logits or regression means. Inputs are the table's columns in order: numbers as they
             are written, and categories one-hot.

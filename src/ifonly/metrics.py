@@ -29,14 +29,34 @@ _ROWS_AT_ONCE = 256
 
 
 def validity(predicted: Any, desired: Any, *, each: bool = False) -> Any:
-    """The share of the labels `predicted` that are `desired`: one label, or one for each row."""
+    """The share of the labels `predicted` that are `desired`: one label, or one for each row.
+
+    Args:
+        predicted: The model's label for each counterfactual.
+        desired: The label that they were to get.
+        each: Give a value for every row.
+
+    Example:
+        >>> ifonly.metrics.validity(["yes", "no"], "yes")
+        0.5
+    """
     if np.ndim(predicted) != 1:
         raise InputError("predicted must hold a label for each counterfactual.")
     return survival([predicted], desired, each=each)
 
 
 def survival(predictions: Any, desired: Any, *, each: bool = False) -> Any:
-    """The share of retrained models that give `desired`, from their labels: (models, rows)."""
+    """The share of retrained models that give `desired`, from their labels: (models, rows).
+
+    Args:
+        predictions: Each model's label for each counterfactual.
+        desired: One label, or one for each row.
+        each: Give a value for every row.
+
+    Example:
+        >>> ifonly.metrics.survival([[1, 1], [1, 0]], 1)
+        0.75
+    """
     labels, wanted = np.asarray(predictions, object), np.asarray(desired, object)
     if labels.ndim != 2 or wanted.shape not in ((), labels.shape[1:]):
         raise InputError(
@@ -52,6 +72,15 @@ def lof(
     """The share of inliers by the local outlier factor, fitted on the distinct training rows.
 
     Paper A's column is the mean of ±1, which is twice this less one.
+
+    Args:
+        counterfactuals, training: Rows with the same features.
+        neighbours: How many each row is compared with.
+        each: Give a value for every row.
+
+    Example:
+        >>> ifonly.metrics.lof([[5], [500]], np.arange(30)[:, None])
+        0.5
     """
     rows = _rows("counterfactuals", counterfactuals)
     real = _real_rows("training", training, rows)
@@ -65,7 +94,17 @@ def lof(
 def implausibility(
     counterfactuals: Any, target_rows: Any, *, squared: bool = False, each: bool = False
 ) -> Any:
-    """The mean Euclidean distance to `target_rows`, the training rows of the desired class."""
+    """The mean Euclidean distance to `target_rows`, the training rows of the desired class.
+
+    Args:
+        counterfactuals, target_rows: Rows with the same features.
+        squared: Square each distance.
+        each: Give a value for every row.
+
+    Example:
+        >>> ifonly.metrics.implausibility([[0, 0]], [[3, 4]])
+        5.0
+    """
     rows = _rows("counterfactuals", counterfactuals)
     real, metric = (
         _real_rows("target_rows", target_rows, rows),
@@ -76,20 +115,51 @@ def implausibility(
 
 
 def cost(originals: Any, counterfactuals: Any, *, p: float = 2, each: bool = False) -> Any:
-    """The mean distance in the norm `p`."""
+    """The mean distance in the norm `p`.
+
+    Args:
+        originals, counterfactuals: A row for each case.
+        p: The norm.
+        each: Give a value for every row.
+
+    Example:
+        >>> ifonly.metrics.cost([[0, 0]], [[3, 4]], p=1)
+        7.0
+    """
     return _summed_up(np.linalg.norm(_differences(originals, counterfactuals), p, axis=1), each)
 
 
 def changes(
     originals: Any, counterfactuals: Any, *, tolerance: float = 0.0, each: bool = False
 ) -> Any:
-    """The mean number of features that differ by more than `tolerance`."""
+    """The mean number of features that differ by more than `tolerance`.
+
+    Args:
+        originals, counterfactuals: A row for each case.
+        tolerance: The largest difference that is no change.
+        each: Give a value for every row.
+
+    Example:
+        >>> ifonly.metrics.changes([[0, 0]], [[3, 0]])
+        1.0
+    """
     sizes = np.abs(_differences(originals, counterfactuals))
     return _summed_up(np.where(np.isnan(sizes), np.nan, sizes > tolerance).sum(axis=1), each)
 
 
 def nearby(originals: Any, training: Any, *, budget: float = 0.05, seed: int = 0) -> np.ndarray:
-    """For each original, a point drawn uniformly within `budget` of each feature's range."""
+    """For each original, a point drawn uniformly within `budget` of each feature's range.
+
+    Args:
+        originals: A row for each case.
+        training: The rows that give the ranges.
+        budget: A share of each range.
+        seed: One seed gives one result.
+
+    Example:
+        >>> abs(ifonly.metrics.nearby([[50]], [[0], [100]]).item() - 50) <= 5
+        True
+    """
     rows = _rows("originals", originals)
     reach = budget * np.ptp(_real_rows("training", training, rows), axis=0)
     moved = rows + reach * np.random.default_rng(seed).uniform(-1, 1, rows.shape)
@@ -104,14 +174,35 @@ def robustness_ratio(
     p: float = 2,
     each: bool = False,
 ) -> Any:
-    """How far the answer moves when its case moves to a `nearby` point, over the answer's cost."""
+    """How far the answer moves when its case moves to a `nearby` point, over the answer's cost.
+
+    Args:
+        originals, counterfactuals: A row for each case.
+        nearby_counterfactuals: The answers for the nearby points.
+        p: The norm.
+        each: Give a value for every row.
+
+    Example:
+        >>> ifonly.metrics.robustness_ratio([[0]], [[4]], [[5]])
+        0.25
+    """
     moved = cost(counterfactuals, nearby_counterfactuals, p=p, each=True)
     costs = cost(originals, counterfactuals, p=p, each=True)
     return _summed_up(moved / np.where(costs > 0, costs, np.nan), each)
 
 
 def diversity(counterfactuals: Any, *, p: float = 2, each: bool = False) -> Any:
-    """The mean distance between two answers for one case, from (cases, answers, features)."""
+    """The mean distance between two answers for one case, from (cases, answers, features).
+
+    Args:
+        counterfactuals: Several answers for each case.
+        p: The norm.
+        each: Give a value for every row.
+
+    Example:
+        >>> ifonly.metrics.diversity([[[0, 0], [3, 4]]])
+        5.0
+    """
     if np.ndim(counterfactuals) < 3:
         raise InputError("counterfactuals must have the shape (cases, answers, features).")
     distances = [

@@ -42,7 +42,12 @@ def compare(
     """A line for each of an MLP, an ensemble, dropout and a Bayesian network, with 95% intervals.
 
     Args:
+        table, target, ignore, categorical, hidden, seed: As in `fit`.
         cases: How many test rows to explain, and how many validation rows to tune on, at most.
+
+    Example:
+        >>> ifonly.compare(loans, "decision", hidden=(16,), cases=20)["model"].tolist()
+        ['MLP', 'Ensemble', 'Dropout', 'Bayesian']
     """
     cases, seed = require_whole("cases", cases, 2), require_whole("seed", seed, 0)
     ignore, categorical = column_names("ignore", ignore), column_names("categorical", categorical)

@@ -39,9 +39,16 @@ def tune(
     """Of the settings that are 70% valid, pick that with most LOF inliers, then least cost.
 
     Args:
+        explainer: The fitted model.
+        desired, rules, threshold, seed: As in `Explainer.explain`.
         method: Its other settings are kept.
         table: Validation rows, which should be neither trained on nor scored later.
         grid: Values to try for each setting, in every combination; by default `method.grid`.
+
+    Example:
+        >>> method, grid = ifonly.methods.Gradient(), {"step": [0.01, 0.1]}
+        >>> len(ifonly.methods.tune(explainer, method, declined, grid=grid).runs)
+        2
     """
     verifier, cases = open_study(explainer, method, table, desired, rules, threshold)
     if verifier.real_rows is None:

@@ -48,12 +48,21 @@ def unverified(
     """The rows that a method ends at, for studies. They are not answers, and may not even be valid.
 
     Args:
+        explainer: The fitted model.
+        method: Such as `Gradient()`.
+        table: The cases.
+        desired, rules, threshold, seed: As in `Explainer.explain`.
         path: Also every row on the way, numbered in `ifonly_step` from 0, which is the case.
         all_draws: Follow the gradients of every draw, as the papers do, not only the steering ones.
 
     Returns:
         A frame of the user's columns, then `ifonly_row`, `ifonly_start`, `ifonly_status`, which is
         always "unverified", and `ifonly_valid`, which says whether the decider gives the outcome.
+
+    Example:
+        >>> rows = ifonly.methods.unverified(explainer, ifonly.methods.Gradient(), declined)
+        >>> set(rows["ifonly_status"])
+        {'unverified'}
     """
     verifier, cases = open_study(explainer, method, table, desired, rules, threshold)
     found = propose(

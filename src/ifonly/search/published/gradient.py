@@ -33,6 +33,11 @@ class Gradient(Method):
             Regression always uses the distance from its bounds.
         p: The norm of the distance, from 1 to `math.inf`.
         radius: Also clip to the ball of this radius in that norm.
+
+    Example:
+        >>> method = ifonly.methods.Gradient(p=1)
+        >>> len(explainer.explain(declined, "approved", method=method).summary)
+        3
     """
 
     step: float = 0.01

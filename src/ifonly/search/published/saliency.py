@@ -33,6 +33,11 @@ class Saliency(Method):
         probability: A case stops once the desired class has this; 0.99 in Schut et al.
         iterations: The most steps. With neither this nor `probability`, each case stops at its
             first valid point. None allows 1,000.
+
+    Example:
+        >>> method = ifonly.methods.Saliency(step=0.05)
+        >>> len(explainer.explain(declined, "approved", method=method).summary)
+        3
     """
 
     step: float | None = None

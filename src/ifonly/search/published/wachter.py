@@ -31,6 +31,11 @@ class Wachter(Method):
         iterations: How many steps to take.
         starts: How many uniform random points to start from.
         diversity_weight: Of the determinant of the starts' similarities; 1 in DiCE.
+
+    Example:
+        >>> method = ifonly.methods.Wachter(iterations=100)
+        >>> len(explainer.explain(declined, "approved", method=method).summary)
+        3
     """
 
     step: float = 0.05

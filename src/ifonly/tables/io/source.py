@@ -18,11 +18,17 @@ class TableFile:
     """A path with what its contents cannot settle. It goes wherever a table does.
 
     Args:
+        path: The file.
         separator: One character, or "tab" or "space".
         encoding: Such as "cp1252" or "utf-16". By default, UTF-8.
         decimal: "." or ",". The other may then set thousands apart.
         missing: More spellings of a missing cell.
         sheet: The name of a workbook's sheet.
+
+    Example:
+        >>> declined.to_csv("cases.csv", sep=";", decimal=",", index=False)
+        >>> len(explainer.predict(ifonly.TableFile("cases.csv", decimal=",")))
+        3
     """
 
     path: PathLike
