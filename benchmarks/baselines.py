@@ -1,19 +1,23 @@
 """Answers from everything that ifonly is compared with, each as a dict of rows by case."""
 
 import json
+import os
 import pickle
 import subprocess
 import sys
 import time
+from itertools import product
 from pathlib import Path
 
 import environments
 import numpy as np
 import pandas as pd
 from common import kept
-from deployed import SETTINGS, tables
+from deployed import WITH_NETWORKS, WITH_REFITS, tables
 
 RANDOM_ROWS = 8_000
+RELEASE = "ee67f94"
+CONFIDENCES = (0.6, 0.7, 0.8, 0.9, 0.95)
 
 
 def peers(setting):
@@ -45,6 +49,30 @@ def run(tool, setting, folder, cases, **more):
 
 def from_peer(setting, peer):
     return run(peer, setting, kept(str(setting)), setting.cases)["answers"]
+
+
+def from_release(setting):
+    """The last version that had only networks as draws: answers by confidence and plausibility."""
+    folder, questions = kept(str(setting)), list(product((None, *CONFIDENCES), (False, True)))
+    if not (folder / "released.json").exists():
+        given = {
+            "train": setting.train.to_dict("list"),
+            "outcome": tables(setting.name)[2].tolist(),
+            "cases": setting.cases.to_dict("list"),
+            "rules": setting.rules,
+            "questions": [{"confidence": c, "plausible": p} for c, p in questions],
+        }
+        folder.mkdir(exist_ok=True)
+        (folder / "model.pickle").write_bytes(pickle.dumps(setting.model))
+        (folder / "released-setting.json").write_text(json.dumps(given))
+        script = Path(__file__).parent / "peers" / "released.py"
+        model_file = kept(f"{setting.name}-{setting.kind}-{RELEASE}.ifonly")
+        path = {"PYTHONPATH": str(environments.source_of(RELEASE))}
+        subprocess.run(
+            [sys.executable, script, folder, model_file], env=os.environ | path, check=True
+        )
+    answers = json.loads((folder / "released.json").read_text())
+    return dict(zip(questions, map(dict, answers), strict=True))
 
 
 def from_random_rows(setting):
@@ -89,6 +117,6 @@ def _cheapest(setting, candidates):
 
 
 if __name__ == "__main__":  # only the peers, which take longest
-    for each in SETTINGS:
+    for each in WITH_REFITS + WITH_NETWORKS:
         for name in peers(each):
             print(each, name, len(from_peer(each, name)), flush=True)

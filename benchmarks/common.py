@@ -20,6 +20,7 @@ TITLES = {
     "breast_cancer": "Breast cancer",
     "spambase": "Spambase",
     "adult_8": "Adult 8",
+    "adult_4000": "Adult",
 }
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 _table = {}
@@ -96,9 +97,9 @@ def interval(values, *, signed=False):
     return f"{values.mean():{style}} ({low:{style}}{' to ' if signed else '-'}{high:{style}})"
 
 
-def timed(function):
+def timed(function, *arguments, **options):
     start = perf_counter()
-    result = function()
+    result = function(*arguments, **options)
     return result, perf_counter() - start
 
 

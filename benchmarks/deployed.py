@@ -6,13 +6,16 @@ Rules and costs are worked out here from their definitions, so that ifonly is no
 import pickle
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from common import kept, split
+from lightgbm import LGBMClassifier
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -20,7 +23,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import ifonly
 
-CASES, RETRAININGS = 30, 30
+CASES = 30
+# All cases share the retrained models, so few of them give a noisy survival.
+RETRAININGS = {"MLP": 30, "trees": 30, "LightGBM": 100, "forest": 100, "logistic": 400}
 DESIRED = {"pima": "tested_negative", "german_credit": "good", "adult_8": ">50K"}
 # Only of the kinds that DiCE can be told too. Every other column is fixed.
 RULES = {
@@ -67,10 +72,22 @@ RULES = {
 }
 
 
+LEARNERS = {
+    "trees": HistGradientBoostingClassifier(),
+    "LightGBM": LGBMClassifier(n_estimators=120, num_leaves=15, n_jobs=1, verbose=-1),
+    "forest": RandomForestClassifier(100, min_samples_leaf=5),
+    "logistic": LogisticRegression(class_weight="balanced", max_iter=1000),
+}
+# Adult's first so many training rows, as a table of its own.
+SMALL_ADULT, SMALL_ADULT_ROWS = "adult_4000", 4_000
+DESIRED[SMALL_ADULT], RULES[SMALL_ADULT] = DESIRED["adult_8"], RULES["adult_8"]
+
+
 @cache
-def tables(name):
+def tables(name, seed=0):
     """Training and test inputs with plain text, and whether each training row has the outcome."""
-    train, test, target = split(name, 0)
+    train, test, target = split("adult_8" if name == SMALL_ADULT else name, seed)
+    train = train.head(SMALL_ADULT_ROWS) if name == SMALL_ADULT else train
     text = dict.fromkeys(train.drop(columns=target).select_dtypes(exclude="number"), object)
     inputs = [
         frame.drop(columns=target).astype(text).reset_index(drop=True) for frame in (train, test)
@@ -78,20 +95,28 @@ def tables(name):
     return *inputs, (train[target] == DESIRED[name]).to_numpy(int)
 
 
+def encoder_for(kind, train):
+    numbers = list(train.select_dtypes("number"))
+    return make_column_transformer(
+        ("passthrough" if kind in ("LightGBM", "forest") else StandardScaler(), numbers),
+        (
+            OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+            [c for c in train if c not in numbers],
+        ),
+    )
+
+
+def trained(kind, rows, outcome, seed, learner=None):
+    learner = clone(LEARNERS[kind] if learner is None else learner).set_params(random_state=seed)
+    return make_pipeline(encoder_for(kind, rows), learner).fit(rows, outcome)
+
+
 @cache
 def models(name, kind):
     """The deployed one, then those retrained on bootstrap samples."""
-    path, (train, _, outcome) = kept(f"{name}-{kind}.pickle"), tables(name)
+    path, (train, _, outcome) = kept(f"{name}-{kind}-{RETRAININGS[kind]}.pickle"), tables(name)
     if not path.exists():
-        numbers = list(train.select_dtypes("number"))
-        encoder = make_column_transformer(
-            (StandardScaler(), numbers),
-            (
-                OneHotEncoder(handle_unknown="ignore", sparse_output=False),
-                [c for c in train if c not in numbers],
-            ),
-        )
-        learner = HistGradientBoostingClassifier()
+        learner, fits = None, []
         if kind == "MLP":
             learner = (
                 GridSearchCV(
@@ -100,28 +125,23 @@ def models(name, kind):
                     scoring="neg_log_loss",
                     cv=StratifiedShuffleSplit(2, test_size=0.2, random_state=0),
                 )
-                .fit(encoder.fit_transform(train), outcome)
+                .fit(encoder_for(kind, train).fit_transform(train), outcome)
                 .best_estimator_
             )
-        fits = []
-        for seed in range(RETRAININGS + 1):
-            rows = (
-                np.random.default_rng(seed).integers(len(train), size=len(train))
-                if seed
-                else train.index
-            )
-            pipeline = make_pipeline(clone(encoder), clone(learner).set_params(random_state=seed))
-            fits.append(pipeline.fit(train.iloc[rows], outcome[rows]))
+        for seed in range(RETRAININGS[kind] + 1):
+            random = np.random.default_rng(seed)
+            rows = random.integers(len(train), size=len(train)) if seed else train.index
+            fits.append(trained(kind, train.iloc[rows], outcome[rows], seed, learner))
         path.write_bytes(pickle.dumps(fits))
     return pickle.loads(path.read_bytes())
 
 
 @cache
-def explainer(name, kind):
+def explainer(name, kind, inference="mclmc"):
     train, _, outcome = tables(name)
-    path, model = kept(f"{name}-{kind}.ifonly"), models(name, kind)[0]
+    path, model = kept(f"{name}-{kind}-{inference}.ifonly"), models(name, kind)[0]
     if not path.exists():
-        ifonly.fit(train, outcome, model=model).save(path)
+        ifonly.fit(train, outcome, model=model, inference=inference).save(path)
     return ifonly.load(path, model=model)
 
 
@@ -222,9 +242,9 @@ class Setting:
         return lines
 
 
-SETTINGS = [
-    Setting(name, kind, ruled)
-    for name in DESIRED
-    for kind in ("MLP", "trees")
-    for ruled in (False, True)
-]
+def settings(names, kinds):
+    return [Setting(*each) for each in product(names, kinds, (False, True))]
+
+
+WITH_REFITS = settings(("german_credit", "pima", SMALL_ADULT), ("LightGBM", "forest", "logistic"))
+WITH_NETWORKS = settings(("pima", "german_credit", "adult_8"), ("MLP", "trees"))

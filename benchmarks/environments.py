@@ -5,10 +5,11 @@ import sys
 from functools import cache
 from pathlib import Path
 
+import lightgbm
 import sklearn
 
-# The same scikit-learn as ours, so that they can open the models that they are to explain.
-_COMMON = ["pandas<3", f"scikit-learn=={sklearn.__version__}"]
+# The same libraries as ours, so that they can open the models that they are to explain.
+_COMMON = ["pandas<3", f"scikit-learn=={sklearn.__version__}", f"lightgbm=={lightgbm.__version__}"]
 # One `pip install` for each list. Resolving DiCE's own dependencies takes many minutes.
 _INSTALLS = {
     "DiCE": [
@@ -31,3 +32,14 @@ def python(peer):
             subprocess.run([interpreter, "-m", "pip", "install", "--quiet", *packages], check=True)
         (folder / "installed").touch()
     return interpreter
+
+
+@cache
+def source_of(commit):
+    """A folder from which Python imports ifonly as it was at that commit."""
+    folder = Path(__file__).parent / ".peers" / commit
+    if not (folder / "src").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        files = subprocess.check_output(["git", "archive", commit, "src"], cwd=folder.parents[2])
+        subprocess.run(["tar", "-x"], input=files, cwd=folder, check=True)
+    return folder / "src"

@@ -5,12 +5,12 @@ from functools import partial
 from itertools import chain
 
 import baselines
-import numpy as np
 import pandas as pd
+from baselines import CONFIDENCES
 from common import add_row, interval, remembered, start_table, version
-from deployed import DESIRED, SETTINGS, explainer
+from deployed import WITH_NETWORKS, explainer
+from matching import cost_ratio, matched
 
-CONFIDENCES = (0.6, 0.7, 0.8, 0.9, 0.95)
 MARGINS = (0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
 BARE = "ifonly, bare"
 OURS = ("ifonly", "margin")
@@ -53,54 +53,15 @@ def margins(lines):
     return [frame for way, frame in lines.items() if way.startswith(("ifonly, None", "margin"))]
 
 
-def matched(baseline, ladder):
-    """Both costs where both answer, at the baseline's survival; and whether the ladder gets there.
-
-    Between two rungs, costs are interpolated. A ladder that falls short gives its best rung.
-    """
-    below = None
-    for own in ladder:
-        both = baseline["usable"] & own["usable"] & (True if below is None else below["usable"])
-        if both.sum() < 3:
-            break
-        costs, wanted = own["cost"][both], baseline["survival"][both].mean()
-        if (reached := own["survival"][both].mean()) >= wanted:
-            if below is not None and (before := below["survival"][both].mean()) < reached:
-                share = max(0, (wanted - before) / (reached - before))
-                costs = share * costs + (1 - share) * below["cost"][both]
-            return costs.to_numpy(), baseline["cost"][both].to_numpy(), True
-        below = own
-    both = baseline["usable"] & (False if below is None else below["usable"])
-    return (
-        (baseline if below is None else below)["cost"][both].to_numpy(),
-        baseline["cost"][both].to_numpy(),
-        False,
-    )
-
-
-def cost_ratio(pairs):
-    """The settings' geometric mean of the ratio of mean costs, with a bootstrap interval."""
-    pairs = [pair for pair in pairs if len(pair[0]) >= 3]
-    if not pairs:
-        return "too few"
-    random, logs = np.random.default_rng(0), []
-    for own, theirs, _ in pairs:
-        picks = np.vstack([np.arange(len(own)), random.integers(len(own), size=(2000, len(own)))])
-        logs.append(np.log(own[picks].mean(axis=1) / theirs[picks].mean(axis=1)))
-    ratio, *resampled = np.exp(np.mean(logs, axis=0))
-    low, high = np.percentile(resampled, [2.5, 97.5])
-    return f"{ratio:.2f} ({low:.2f}-{high:.2f}), {sum(pair[2] for pair in pairs)}/{len(pairs)}"
-
-
 def main():
     warnings.simplefilter("ignore")
-    results = {setting: judged(setting) for setting in SETTINGS}
+    results = {setting: judged(setting) for setting in WITH_NETWORKS}
     groups = {}
     for setting, lines in results.items():
         groups.setdefault(f"{setting.kind}, {'rules' if setting.ruled else 'no rules'}", []).append(
             lines
         )
-    others = [way for way in results[SETTINGS[0]] if not way.startswith(OURS)]
+    others = [way for way in results[WITH_NETWORKS[0]] if not way.startswith(OURS)]
 
     def pooled(members, way):
         return pd.concat([lines[way] for lines in members if way in lines] or [pd.DataFrame()])
@@ -170,7 +131,7 @@ def main():
         add_row(way, cost_ratio(pairs))
 
     start_table(None, "Agreement with the draws: overall, near the threshold", "MLP", "Trees")
-    for name in DESIRED:
+    for name in {setting.name: None for setting in WITH_NETWORKS}:
         shares = [explainer(name, kind).diagnostics["agreement"] for kind in ("MLP", "trees")]
         add_row(name, *(f"{s['overall']:.0%}, {s['near_threshold']:.0%}" for s in shares))
 

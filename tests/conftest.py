@@ -4,6 +4,7 @@ from pathlib import Path
 
 import jax
 import pytest
+from own_models import LOANS, boosted, encoded
 from tables_for_tests import loans
 from typer.testing import CliRunner
 
@@ -72,6 +73,16 @@ def lender(loan_table):
 @pytest.fixture(scope="session")
 def refused(lender, loan_table):
     return loan_table[lender.predict(loan_table)["prediction"] == "refused"].head(30)
+
+
+@pytest.fixture(scope="session")
+def deployed():
+    return encoded(boosted())
+
+
+@pytest.fixture(scope="session")
+def refitted(deployed):
+    return ifonly.fit(LOANS, "decision", model=deployed, draws=40)
 
 
 @pytest.fixture

@@ -20,6 +20,7 @@ from ifonly.explain.run import explain
 from ifonly.model.build import assemble
 from ifonly.model.file import load_model, save_model
 from ifonly.model.fitted import Fitted
+from ifonly.model.inference import Inference
 from ifonly.report import text
 from ifonly.results import Audit, Explanations, PriceOfCertainty, contents_of
 from ifonly.rules.spec import Rules, column_names
@@ -42,14 +43,17 @@ def fit(
     ignore: Iterable[str | int] | None = None,
     categorical: Iterable[str | int] | None = None,
     inference: str = "auto",
-    hidden: Sequence[int] = (150, 150),
+    hidden: Sequence[int] | None = None,
     draws: int | None = None,
     adversarial: float | None = None,
     model: Any = None,
+    refit: Callable[[Any, Any], Any] | None = None,
+    labels: Mapping[Any, Any] | None = None,
+    protected: Iterable[str | int] | None = None,
     threshold: Mapping[Any, float] | None = None,
     seed: int = 0,
 ) -> "Explainer":
-    """Fit a Bayesian neural network to a table.
+    """Fit the models that a table could as well have given: refits of your own, or networks.
 
     Args:
         table: A path, a pandas, Polars or Arrow frame, or a NumPy array, perhaps of images.
@@ -57,14 +61,17 @@ def fit(
         task: "classification" or "regression". By default it is inferred from the target.
         ignore: Columns that the model must not read.
         categorical: Columns whose numbers are codes, not amounts.
-        inference: "mclmc", "nuts", "sgmcmc", "variational", "dropout", "ensemble" or "mlp".
-            "auto" picks "mclmc", or "sgmcmc" for a large table.
-        hidden: The widths of the hidden layers.
-        draws: How many networks to keep: by default 192, or 50 for an ensemble.
+        inference: "refit", or for networks "mclmc", "nuts", "sgmcmc", "variational", "dropout",
+            "ensemble" or "mlp". "auto" refits your trees or linear model, and else picks a sampler.
+        hidden: The widths of the networks' hidden layers; by default (150, 150).
+        draws: How many models to keep: by default 100 refits, 192 networks, or an ensemble of 50.
         adversarial: Also train on rows moved this share of each number column's range the wrong
             way. For "mlp", "ensemble" and "dropout".
         model: Your own fitted model, which then decides: anything with `predict_proba` or
-            `predict`, or a function of a frame.
+            `predict`, a booster, a function of a frame, or the path of a saved one.
+        refit: Your recipe: a function of rows and their outcomes that returns a fitted model.
+        labels: Your model's code for each label, as in `{"rejected": 0, "approved": 1}`.
+        protected: Columns that never change, and that neither the draws nor plausibility read.
         threshold: As in `{"approved": 0.7}`: give that class from that probability on.
         seed: One seed gives one model.
 
@@ -72,14 +79,19 @@ def fit(
         >>> ifonly.fit(loans, "decision", hidden=(16,), draws=64).classes
         ['approved', 'refused']
     """
-    # Here, so that a program which only explains does not wait for the samplers' libraries.
-    from ifonly.draws.neural.inference.training import train
-
     seed = require_whole("seed", seed, 0)
-    data = _read(table, target, task, ignore, categorical, keep_all=False)
-    settings: dict[str, Any] = {"inference": inference, "draws": draws, "adversarial": adversarial}
-    get_draws = partial(train, data, hidden=hidden, seed=seed, **settings)
-    return _announced(assemble(data, get_draws, model=model, threshold=threshold, seed=seed))
+    how = Inference(inference, hidden, draws, adversarial, refit, seed)
+    fitted = assemble(
+        _read(table, target, task, ignore, categorical, keep_all=False),
+        how.make,
+        seed=seed,
+        model=model,
+        threshold=threshold,
+        labels=labels,
+        protected=None if protected is None else column_names("protected", protected),
+        copy=not how.asks_for_networks,
+    )
+    return _announced(fitted)
 
 
 def from_draws(
@@ -117,24 +129,28 @@ def from_draws(
 
     seed = require_whole("seed", seed, 0)
     data = _read(table, target, task, ignore, categorical, keep_all=True)
-    get_draws = partial(outside_draws, data, network, parameters)
-    return _announced(assemble(data, get_draws, model=model, threshold=threshold, seed=seed))
+    get_draws = partial(outside_draws, network, parameters)
+    fitted = assemble(data, get_draws, seed=seed, model=model, threshold=threshold, protected=())
+    return _announced(fitted)
 
 
-def load(path: PathLike, *, model: Any = None, network: Any = None) -> "Explainer":
+def load(
+    path: PathLike, *, model: Any = None, network: Any = None, refit: Any = None
+) -> "Explainer":
     """Open a model file. It holds no code, and opening it runs none.
 
     Args:
         path: A file from `Explainer.save` or `ifonly fit`.
-        model: Your own model again, if `fit` was given one.
+        model: Your own model again, if `fit` was given one. Without it, a saved copy decides.
         network: The function again, if the file came from `from_draws`.
+        refit: Your recipe again, if its refits could not be stored.
 
     Example:
         >>> explainer.save("loans.ifonly")
         >>> ifonly.load("loans.ifonly").classes
         ['approved', 'refused']
     """
-    return Explainer(load_model(path, model=model, network=network))
+    return Explainer(load_model(path, model=model, network=network, refit=refit))
 
 
 def _read(
@@ -226,6 +242,7 @@ class Explainer:
         challengers: Iterable[Any] | None = None,
         method: "Method | str" = "auto",
         threshold: Mapping[Any, float] | None = None,
+        prove: bool = False,
         time_limit: float | None = None,
         seed: int = 0,
     ) -> Explanations:
@@ -245,6 +262,7 @@ class Explainer:
             challengers: More models of your own, which must all give the outcome too.
             method: One of the papers' searches, from `ifonly.methods`.
             threshold: Overrides the one given to `fit`.
+            prove: Spend longer on `summary.bound`, for your own trees or linear model.
             time_limit: Seconds for the whole call.
             seed: One seed gives one result.
 

@@ -7,12 +7,12 @@ import pandas as pd
 import polars as pl
 import pytest
 from conftest import refusal
+from random_rules import random_rules
 from scipy.stats import entropy
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.svm import OneClassSVM
 from tables_for_tests import real_linear_explainer, uniform
-from test_found_rows import random_rules
 
 import ifonly
 from ifonly.explainer import fitted_of

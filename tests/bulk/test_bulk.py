@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import joblib
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
@@ -106,3 +107,18 @@ def test_a_worker_killed_mid_run_loses_and_doubles_nothing(run, expected):
             client.close()
         assert killing.result() < 10
     assert_folder_holds(expected)
+
+
+def test_a_worker_opens_a_file_of_refits_with_the_model_alone(run, refitted, deployed):
+    joblib.dump(deployed, "model.joblib")
+    refitted.save("trees.ifonly", rows=False)
+    settings = {"processes": False, "n_workers": 1, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(host="127.0.0.1", protocol="tcp", **settings) as cluster:
+        line = (
+            "explain trees.ifonly loans.csv --model model.joblib --no-plausible --desired approved"
+        )
+        run(f"{line} -o here.parquet")
+        run(f"{line} -o out/ --cluster {cluster.scheduler_address}")
+    here = pd.read_parquet("here.parquet")
+    assert (here["ifonly_status"] == "found").sum() > 100
+    assert pd.read_parquet("out")["ifonly_changes"].tolist() == here["ifonly_changes"].tolist()

@@ -69,7 +69,7 @@ def test_regression_in_one_go(run):
 )
 def test_bad_input_gets_one_line_before_any_fitting(run, monkeypatch, line, words):
     monkeypatch.setattr(
-        "ifonly.inference.training.train", lambda *_, **__: pytest.fail("it fitted")
+        "ifonly.draws.neural.inference.training.train", lambda *_, **__: pytest.fail("it fitted")
     )
     result = run(line, status=2)
     assert result.stdout == ""

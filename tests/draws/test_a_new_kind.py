@@ -50,7 +50,7 @@ def explainer():
     scores |= {"guessing_accuracy": 0, "guessing_log_loss": 0}
     report = {"held_out": scores, "sampler": {"inference": "lines", "draws": 40}, "warnings": []}
     data = read_training_data(TABLE, LABELS, None, (), ())
-    fitted = assemble(data, lambda: (Lines(WEIGHTS), report), model=None, threshold=None, seed=0)
+    fitted = assemble(data, lambda *_: (Lines(WEIGHTS), report), seed=0)
     return ifonly.Explainer(fitted)
 
 
@@ -71,7 +71,8 @@ def test_it_gets_alternatives_obstacles_and_prices(explainer):
     assert several.changes["column"].tolist() == ["income", "debt"]
     blocked = explainer.explain({"income": 1.0, "debt": 1.0}, "yes", rules={"fixed": "income"})
     assert "Without the rule that 'income' is fixed" in blocked.summary["reason"].item()
-    costs = explainer.price_of_certainty(case, "yes", confidences=[0.5, 0.9]).summary["cost"]
+    costs = explainer.price_of_certainty(case, "yes", confidences=[0.5, 0.9], plausible=False)
+    costs = costs.summary["cost"]
     assert 0 < costs[0] < costs[1]
     assert "no gradients" in refusal(explainer.explain, case, method=ifonly.methods.Gradient())
 

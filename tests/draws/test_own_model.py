@@ -1,6 +1,5 @@
 """The user's own model as the decider, with real models of each library."""
 
-import os
 from itertools import product
 
 import numpy as np
@@ -8,43 +7,23 @@ import pandas as pd
 import polars as pl
 import pytest
 from conftest import QUICK, refusal
+from own_models import INPUTS, LABELS, LOANS, NUMBERS, USEFUL, encoded, library
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
-from tables_for_tests import loans, real_linear_explainer, uniform
+from tables_for_tests import real_linear_explainer, uniform
 
 import ifonly
 
-LOANS = loans().astype({"branch": "category"})
-INPUTS, LABELS = LOANS.drop(columns="decision"), LOANS["decision"]
-USEFUL = INPUTS.drop(columns="applicant")
-NUMBERS = ["income", "debt", "months", "rate", "savings"]
 SQUARE = uniform(400, 2, x=(0, 1), z=(0, 1))
 pytestmark = pytest.mark.filterwarnings("ignore:Your model and the draws agree")
-
-
-def library(name):
-    return __import__(name) if os.environ.get("IFONLY_REQUIRE_DATA") else pytest.importorskip(name)
-
-
-def encoded(learner, rows=slice(None)):
-    encoder = make_column_transformer(
-        (make_pipeline(SimpleImputer(), StandardScaler()), NUMBERS),
-        (
-            OneHotEncoder(categories=[["007", "012", "120", "999"], [False, True]]),
-            ["branch", "owner"],
-        ),
-        (OneHotEncoder(), ["education"]),
-    )
-    return make_pipeline(encoder, learner).fit(INPUTS.iloc[rows], LABELS.iloc[rows])
 
 
 def torch_function():
@@ -255,10 +234,10 @@ def test_a_challenger_is_named_where_it_blocks():
         (lambda rows: 1 / 0, "raised ZeroDivisionError"),
         (lambda rows: np.full((len(rows), 2), np.nan), "NaN"),
         (lambda rows: rows[["x", "z"]] * 5, "softmax"),
-        (lambda rows: rows["x"], "not one of 'no', 'yes'"),
+        (lambda rows: rows["x"] * 5, "not one of 'no', 'yes'"),
         (lambda rows: ["yes"], "a result for each"),
         (LogisticRegression(), "NotFittedError"),
-        (LogisticRegression().fit(SQUARE, np.where(SQUARE["x"] > 0.5, "a", "b")), "same labels"),
+        (LogisticRegression().fit(SQUARE, np.digitize(SQUARE["x"], [0.3, 0.6])), "same labels"),
     ],
 )
 def test_its_faults_come_back_in_words(model, words):

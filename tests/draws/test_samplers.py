@@ -16,6 +16,7 @@ from ifonly.draws.neural.inference.chains import sample
 from ifonly.draws.neural.inference.job import Job
 from ifonly.draws.neural.inference.posterior import Observations
 from ifonly.draws.neural.inference.training import SAMPLERS, _hold_out
+from ifonly.draws.quality import class_quality
 
 NOISE = 0.7
 
@@ -95,13 +96,12 @@ def test_a_program_may_have_turned_on_float64(loan_table, inference):
 
 def test_chains_that_disagree_are_reported():
     outputs = np.random.default_rng(0).normal(size=(48, 4, 20))
-    quality = {"beats_guessing": True}
     run = {"chains": 4, "draws": 192, "divergent_share": 0}
     healthy = diagnostics.chain_health(outputs)
     assert 100 < healthy["ess"] < 260
-    assert diagnostics.concerns(quality, run | healthy) == []
+    assert diagnostics.concerns(run | healthy) == []
     outputs[:, 0] += 3
-    [concern] = diagnostics.concerns(quality, run | diagnostics.chain_health(outputs))
+    [concern] = diagnostics.concerns(run | diagnostics.chain_health(outputs))
     assert "chains disagree" in concern
 
 
@@ -116,7 +116,7 @@ def test_one_confident_mistake_does_not_make_a_good_model_a_guess():
     classes = np.arange(100) % 2
     logits = np.eye(2)[classes] * 1.5
     logits[0] = [0, 30]
-    assert diagnostics.class_quality(logits[None], classes, np.array([0.5, 0.5]))["beats_guessing"]
+    assert class_quality(logits[None], classes, np.array([0.5, 0.5]))["beats_guessing"]
 
 
 def test_a_rare_class_survives_the_split():

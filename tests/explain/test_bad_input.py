@@ -131,7 +131,7 @@ def test_cases_that_lack_a_column(lender, refused):
         (lambda t: t, {"inference": "dropout", "hidden": ()}, "hidden layer"),
         (lambda t: t, {"adversarial": 0.1}, "mlp, ensemble and dropout"),
         (lambda t: t, {"inference": "mlp", "adversarial": True}, "share of each column's range"),
-        (lambda t: t, {"model": "model.pkl"}, "must be a fitted model"),
+        (lambda t: t, {"model": 3}, "must be a fitted model"),
         (lambda t: t.assign(decision="approved"), {}, "only 'approved'"),
         (lambda t: t.assign(income=t["income"].replace(t["income"].iloc[4], np.inf)), {}, "row 4"),
         (lambda t: t.head(50), {"target": "applicant"}, "no label twice"),

@@ -98,7 +98,8 @@ def test_results_and_explainers_can_go_to_another_process(lender, refused):
     audit = lender.audit(result)
     for each in (result, audit):
         assert pickle.loads(pickle.dumps(each)).to_frame().equals(each.to_frame())
-    assert b"Stack" not in pickle.dumps(result)
+    assert b"Networks" in pickle.dumps(lender)
+    assert b"Networks" not in pickle.dumps(result)
     assert pickle.loads(pickle.dumps(lender)).audit(result).summary.equals(audit.summary)
 
 

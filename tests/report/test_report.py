@@ -138,7 +138,7 @@ def test_users_text_stays_text(page, run, tmp_path):
 
     for each in (result, audit):
         assert all(words in opened(page, each, tmp_path) for words in AWKWARD)
-        page.set_content(each._repr_html_())  # noqa: SLF001
+        page.set_content(each._repr_html_())
         assert page.locator("script").count() == 0
         assert script in page.inner_text("body")
 

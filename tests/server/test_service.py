@@ -15,6 +15,7 @@ import uvicorn
 from serving import served
 
 from ifonly._util.threads import core_count
+from ifonly.explainer import fitted_of
 from ifonly.server import answers, limits
 from ifonly.server import start as serving
 from ifonly.server.app import create_app
@@ -44,7 +45,7 @@ def test_it_answers_as_the_library_does(client, lender, cases):
     explained = client.post("/v1/explain", json={"cases": cases, "count": 2, **asked}).json()
     expected, lines = lender.explain(cases, count=2, **asked), pd.DataFrame(explained["answers"])
     pd.testing.assert_frame_equal(
-        lines[list(expected.summary)], expected.summary, check_dtype=False
+        lines[list(expected.summary)].astype({"bound": float}), expected.summary, check_dtype=False
     )
     assert sum(map(len, lines["cells"])) == len(expected.changes)
 
@@ -134,7 +135,7 @@ def test_the_log_holds_no_case_data(client, cases, folder):
 def test_a_full_queue_is_refused_while_health_answers(lender, monkeypatch):
     released, places = Event(), core_count() + limits.QUEUE
     monkeypatch.setattr(answers, "predict", lambda *_: {"waited": released.wait(60)})
-    app = create_app(lender, [], token=None, loopback=True)
+    app = create_app(fitted_of(lender), [], token=None, loopback=True)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None))
     with serving.claim("127.0.0.1", 0, None) as bound, ThreadPoolExecutor(places + 3) as pool:
         thread = Thread(target=server.run, args=([bound],), daemon=True)

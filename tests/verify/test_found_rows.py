@@ -5,44 +5,12 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
-from tables_for_tests import EDUCATION, span
+from random_rules import COLUMNS, NUMBERS, ORDERS, random_rules
+from tables_for_tests import span
 
 from ifonly.explain import batches
 from ifonly.explainer import fitted_of
 from ifonly.search.candidates import Candidates
-
-NUMBERS = {"income": 2, "debt": 0, "months": 0, "rate": 1, "savings": 0}  # and their decimals
-ORDERS = {"education": EDUCATION, "owner": [False, True]}
-COLUMNS = [*NUMBERS, *ORDERS, "branch"]
-
-
-def random_rules(random, table):
-    def sometimes(**choices):
-        return {key: value for key, value in choices.items() if random.random() < 0.25}
-
-    def direction():
-        return random.choice(["up", "down"])
-
-    columns = {}
-    for name, decimals in NUMBERS.items():
-        low, high = np.sort(random.choice(table[name].dropna().astype(float), 2)).round(decimals)
-        columns[name] = sometimes(
-            min=low - 0.001,
-            max=high,
-            max_change=["30%", 7, 2.5][random.integers(3)],
-            direction=direction(),
-            step=[1, 3, 0.3, 0.05][random.integers(4 if decimals else 2)],
-            cost=random.uniform(0.2, 3),
-            allowed=[low, high, round(high + 10, 2)],
-        )
-    columns["education"] = sometimes(direction=direction(), max_change=1, allowed=EDUCATION[1:3])
-    columns["owner"] = sometimes(direction=direction(), cost=0.1)
-    columns["branch"] = sometimes(allowed=["012", "120"], cost=0.3)
-    if random.random() < 0.3:
-        columns["branch"] |= {"order": ["120", "007", "012"], "direction": direction()}
-    chosen = list(random.choice(COLUMNS, random.integers(1, 6), replace=False))
-    limit = sometimes(max_columns=random.integers(1, 4))
-    return {random.choice(["fixed", "vary"]): chosen, "columns": columns, **limit}
 
 
 def exact(number):
@@ -116,6 +84,11 @@ def found_under_random_rules(lender, loan_table, seed):
 def test_found_rows_obey_random_rules(lender, loan_table, seeds):
     # Some rules leave nothing to find, so the check is of several together: 40 cases each.
     assert sum(found_under_random_rules(lender, loan_table, seed) for seed in seeds) >= 50
+
+
+@pytest.mark.parametrize("seeds", np.arange(30).reshape(3, 10).tolist())
+def test_rows_found_on_trees_obey_random_rules(refitted, loan_table, seeds):
+    assert sum(found_under_random_rules(refitted, loan_table, seed) for seed in seeds) >= 100
 
 
 def test_the_verifier_stops_a_search_that_cheats(lender, loan_table, monkeypatch):

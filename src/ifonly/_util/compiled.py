@@ -6,20 +6,35 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    loop: Any = numba.njit(function, nogil=True, error_model="numpy")
+    """For a loop that Python calls."""
+    loop: Any = numba.njit(function, nogil=True, **_OPTIONS)
     with suppress(RuntimeError):  # with nowhere to keep the code, each process compiles it
         loop.enable_caching()
         # Numba stamps a loop with its own file alone, though it holds the loops that it calls.
         package = function.__module__.partition(".")[0]
         loop._cache._cache_file._source_stamp = _digest(package)  # noqa: SLF001
     return loop
+
+
+def subroutine(function: Function) -> Function:
+    """For one that only loops call. Without the glue for Python, it compiles in half the time."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+def vectorised(function: Function) -> Function:
+    """A subroutine whose sums may be taken in any order, which is the same in every call."""
+    return register_jitable(**_OPTIONS, fastmath={"reassoc"})(function)
 
 
 def dense(array: np.ndarray, kind: type = float) -> np.ndarray:

@@ -3,14 +3,31 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
-from threading import Event, Lock
+from contextlib import AbstractContextManager
+from functools import cached_property, partial
+from threading import Event, Lock, RLock
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from threadpoolctl import ThreadpoolController
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+
+_LOCKS: WeakValueDictionary[int, Any] = WeakValueDictionary()
+_FINDING_A_LOCK = Lock()
+
+
+def lock_of(owner: Any) -> Any:
+    """Found by identity, since the owner may be shared, or have to be pickled, or not be ours."""
+    with _FINDING_A_LOCK:
+        return _LOCKS.setdefault(id(owner), RLock())
+
+
+def openmp_limiter() -> Callable[[], AbstractContextManager[Any]]:
+    """Each call keeps its own thread to one core, in the libraries that are loaded by now."""
+    return partial(ThreadpoolController().select(user_api="openmp").limit, limits=1)
 
 
 def core_count() -> int:

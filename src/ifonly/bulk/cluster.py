@@ -50,7 +50,7 @@ def _explain(plugin: str, part: Part) -> Answered:
 def on_cluster(
     address: str, model_file: str, own: dict[str, Any], request: Request
 ) -> Iterator[Runner]:
-    """`own` holds the `model` and `network` that `load` needs."""
+    """`own` holds whatever `load` needs besides the file."""
     name = f"ifonly-{token_hex(8)}"
 
     def run(jobs: Iterable[Job]) -> Iterator[tuple[Job, Answered]]:

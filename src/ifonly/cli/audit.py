@@ -24,8 +24,7 @@ def audit(
     originals: Annotated[
         str | None, Option(help="The cases that they came from.", metavar="TABLE")
     ] = None,
-    model: options.Model = None,
-    network: options.Network = None,
+    own: options.Own,
     fail_under: Annotated[
         float | None, Option(help="Exit with 3 if a smaller share is sound.", metavar="SHARE")
     ] = None,
@@ -43,10 +42,10 @@ def audit(
 
         if fail_under is not None and not 0 <= fail_under <= 1:
             raise InputError(f"--fail-under is a share from 0 to 1, such as 0.9, not {fail_under}.")
-        check_export(output, [file, counterfactuals, originals], report=True)
+        check_export(output, [file, counterfactuals, originals, own.file], report=True)
         request = Request(**judging.keywords())
         tables = reading.file(counterfactuals), originals and reading.file(originals)
-        result = run.audit(load_aloud(file, model, network), *tables, request)
+        result = run.audit(load_aloud(file, own.keywords()), *tables, request)
         limit = 0 if output else ROWS_ON_A_TERMINAL if sys.stdout.isatty() else None
         deliver(result, output, json, result.text(limit, HINT))
         overall = result.overall

@@ -5,10 +5,10 @@ from contextlib import nullcontext
 from glob import glob
 from os.path import exists, expanduser, isdir
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ifonly.cli import options
-from ifonly.cli.imports import imported, load_aloud, needing_extra
+from ifonly.cli.imports import load_aloud, needing_extra
 from ifonly.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def explain_into_folder(
     tables: list[str],
     output: str,
     cluster: str | None,
-    own: dict[str, str | None],
+    own: dict[str, Any],
     reading: options.Reading,
     request: "Request",
 ) -> Counter[str]:
@@ -43,11 +43,10 @@ def explain_into_folder(
     if cluster:
         with needing_extra("--cluster", "cluster"):
             from ifonly.bulk.cluster import on_cluster
-    fitted = load_aloud(model_file, own["model"], own["network"])
+    fitted = load_aloud(model_file, own)
     folder = Folder(Path(output), fitted, list(map(reading.file, tables)), request)
-    objects = {key: imported(f"--{key}", name) for key, name in own.items()}
     with (
-        on_cluster(cluster, model_file, objects, request)
+        on_cluster(cluster, model_file, own, request)
         if cluster
         else nullcontext(in_this_process(fitted, request))
     ) as runner:

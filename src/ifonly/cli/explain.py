@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from ifonly.cli import bulk, options
 from ifonly.cli.fit import fit_aloud
-from ifonly.cli.imports import imported, load_aloud
+from ifonly.cli.imports import load_aloud
 from ifonly.cli.preflight import check_export, check_request
 from ifonly.cli.terminal import HINT, ROWS_ON_A_TERMINAL, deliver, progress_bars, running, say
 from ifonly.errors import InputError
@@ -24,12 +24,11 @@ _CASES_ON_A_TERMINAL = 8
 def predict(
     file: options.ModelFile,
     table: Annotated[str, Argument(metavar="TABLE", help="The cases.")],
+    *,
     threshold: options.Threshold = None,
-    model: options.Model = None,
-    network: options.Network = None,
+    own: options.Own,
     output: options.Output = None,
     json: options.Json = False,
-    *,
     reading: options.Reading,
 ) -> None:
     """Print each row's prediction and its uncertainty."""
@@ -37,8 +36,8 @@ def predict(
         from ifonly.explain.question import threshold_for
         from ifonly.report import export, text
 
-        check_export(output, [file, table])
-        fitted = load_aloud(file, model, network)
+        check_export(output, [file, table, own.file])
+        fitted = load_aloud(file, own.keywords())
         cases = fitted.read(reading.file(table))
         predictions = fitted.predictions(cases, threshold_for(fitted, options.threshold(threshold)))
         shown = ""
@@ -61,8 +60,7 @@ def explain(
     *,
     judging: options.Judging,
     searching: options.Searching,
-    model: options.Model = None,
-    network: options.Network = None,
+    own: options.Own,
     by: Annotated[str | None, Option(help="Compare groups of cases.", metavar="COLUMN")] = None,
     output: Annotated[
         str | None,
@@ -88,7 +86,7 @@ def explain(
         from ifonly.report import export, text
 
         saved = len(files) > 1 and not fitting.keywords()
-        if not saved and not (len(files) == 1 and fitting.target and not network):
+        if not saved and not (len(files) == 1 and fitting.target and not own.network):
             raise InputError(
                 "Give either MODEL and TABLE, or TABLE with --target and any options for fitting."
             )
@@ -106,24 +104,22 @@ def explain(
                     "For several tables or a cluster, give MODEL, the tables and -o FOLDER/, with "
                     "its slash; --by, --json and --time-limit do not go with a folder."
                 )
-            own = {"model": model, "network": network}
             tally = bulk.explain_into_folder(
-                files[0], tables, output, cluster, own, reading, request
+                files[0], tables, output, cluster, own.keywords(), reading, request
             )
             print(text.tally_in_words(tally))
             say(f"Saved {output}.")
             return
 
         file, table = Path(output) if output else None, reading.file(tables[0])
-        check_export(file, [files[0], table], report=True)
+        check_export(file, [files[0], table, own.file], report=True)
         if saved:
-            fitted = load_aloud(files[0], model, network)
+            fitted = load_aloud(files[0], own.keywords())
         else:
-            training = check_request(table, fitting.keywords(), request, by)
-            own_model = imported("--model", model)
+            training = check_request(table, fitting.keywords(), request, by, refits=bool(own.model))
             explainer = fit_aloud(
                 training,
-                model=own_model,
+                **own.keywords(),
                 threshold=request.threshold,
                 seed=request.seed,
                 **fitting.keywords(),

@@ -9,7 +9,6 @@ from typer import Argument, Option
 import ifonly
 from ifonly._util.disk import cache_folder
 from ifonly.cli import options
-from ifonly.cli.imports import imported
 from ifonly.cli.preflight import check_export, check_output
 from ifonly.cli.terminal import deliver, progress_bars, running, say
 from ifonly.errors import InputError, require_choice
@@ -42,7 +41,7 @@ def demo(
         table = ifonly.datasets.load(name)
         target = table.columns[-1]
         say(f"Fitting {len(table):,} rows of {name}, to ask: what would make {target} {desired}?")
-        explainer = fit_aloud(table, target=target)
+        explainer = fit_aloud(table, target=target, protected=())
         say(f"Fixed columns: {', '.join(fixed)}.")
         cases = table[explainer.predict(table)["prediction"] != desired].head(_DEMO_CASES)
         with progress_bars():
@@ -64,6 +63,7 @@ def fit(
     *,
     fitting: options.Fitting,
     model: options.Model = None,
+    refit: options.Refit = None,
     threshold: options.Threshold = None,
     rows: Annotated[bool, Option(help="Keep a sample of training rows, for plausibility.")] = True,
     seed: options.Seed = 0,
@@ -71,18 +71,19 @@ def fit(
 ) -> None:
     """Fit a model to a table, and save it."""
     with running():
-        check_output(output, [table])
+        own = options.Own(model, refit)
+        check_output(output, [table, own.file])
         if not fitting.target:
             raise InputError("Say which column holds the outcome, with --target.")
-        own = imported("--model", model)
         explainer = fit_aloud(
             reading.file(table),
-            model=own,
+            **own.keywords(),
             threshold=options.threshold(threshold),
             seed=seed,
             **fitting.keywords(),
         )
-        explainer.save(output, rows=rows)
+        with progress_bars():
+            explainer.save(output, rows=rows)
         say(f"Saved {output}.")
 
 

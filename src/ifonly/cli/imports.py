@@ -19,13 +19,17 @@ def imported(option: str, name: str | None) -> Any:
     if name is None:
         return None
     module, _, attribute = name.partition(":")
+    if os.getcwd() not in sys.path:
+        sys.path.insert(0, os.getcwd())
+    if option in ("--model", "--challengers") and _names_a_file(name):
+        from ifonly.draws.libraries import opened
+
+        return opened(name)
     if not (module and attribute) or module.endswith(".py"):
         raise InputError(
             f"{option} takes package.module:name, such as scoring:model for `model` in scoring.py, "
             f"not {name!r}."
         )
-    if os.getcwd() not in sys.path:
-        sys.path.insert(0, os.getcwd())
     try:
         with redirect_stdout(sys.stderr):  # standard output is for results
             return resolve_name(name)
@@ -36,12 +40,14 @@ def imported(option: str, name: str | None) -> Any:
         ) from error
 
 
-def load_aloud(file: str, model: str | None, network: str | None) -> "Fitted":
+def _names_a_file(name: str) -> bool:
+    return not name.endswith(".py") and (os.path.isfile(name) or (":" not in name and "." in name))
+
+
+def load_aloud(file: str, own: dict[str, Any]) -> "Fitted":
     from ifonly.model.file import load_model
 
-    fitted = load_model(
-        file, model=imported("--model", model), network=imported("--network", network)
-    )
+    fitted = load_model(file, **own)
     for warning in fitted.diagnostics["warnings"]:
         say(f"Warning: {warning}")
     return fitted

@@ -32,10 +32,10 @@ Categorical = Annotated[
 ]
 Inference = Annotated[
     str | None,
-    _fitting("auto, mclmc, nuts, sgmcmc, variational, dropout, ensemble or mlp.", "NAME"),
+    _fitting("auto, refit, mclmc, nuts, sgmcmc, variational, dropout, ensemble or mlp.", "NAME"),
 ]
 Hidden = Annotated[str | None, _fitting("Hidden layers' widths; 150,150 by default.", "WIDTHS")]
-Draws = Annotated[int | None, _fitting("Networks to keep; 192, or 50 in an ensemble.", "N")]
+Draws = Annotated[int | None, _fitting("Models to keep; 100 refits, or 192 networks.", "N")]
 Adversarial = Annotated[
     float | None, _fitting("Train against moves of this share of a range.", "SHARE")
 ]
@@ -44,7 +44,10 @@ Training = Annotated[
 ]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file from `ifonly fit`.")]
 Model = Annotated[
-    str | None, Option("--model", help="Your own model, which decides.", metavar="MODULE:NAME")
+    str | None, Option("--model", help="Your own model, which decides.", metavar="FILE|MODULE:NAME")
+]
+Refit = Annotated[
+    str | None, Option(help="Your function that fits the model again.", metavar="MODULE:NAME")
 ]
 Network = Annotated[
     str | None, Option(help="The function behind draws made elsewhere.", metavar="MODULE:NAME")
@@ -83,10 +86,18 @@ class Fitting:
     hidden: Hidden = None
     draws: Draws = None
     adversarial: Adversarial = None
+    labels: Annotated[
+        list[str] | None, _fitting("Your model's code for a label. Repeatable.", "LABEL=CODE")
+    ] = None
+    protected: Annotated[
+        list[str] | None, _fitting("A column that advice must not turn on. Repeatable.", "COLUMN")
+    ] = None
 
     def keywords(self) -> dict[str, Any]:
         """Those that were given."""
         keywords = {name: value for name, value in asdict(self).items() if value is not None}
+        if self.labels is not None:
+            keywords["labels"] = dict(map(_label_and_code, self.labels))
         if self.hidden is not None:
             try:
                 keywords["hidden"] = [int(width) for width in self.hidden.split(",") if width]
@@ -95,6 +106,23 @@ class Fitting:
                     f"--hidden takes widths such as 150,150, not {self.hidden!r}."
                 ) from None
         return keywords
+
+
+@dataclass
+class Own:
+    """What a model file does not hold."""
+
+    model: Model = None
+    refit: Refit = None
+    network: Network = None
+
+    @property
+    def file(self) -> str | None:
+        return self.model if self.model and Path(self.model).is_file() else None
+
+    def keywords(self) -> dict[str, Any]:
+        """Those that were given."""
+        return {key: imported(f"--{key}", name) for key, name in asdict(self).items() if name}
 
 
 @dataclass
@@ -133,12 +161,13 @@ class Searching:
         Option(
             "--challengers",
             help="A model, or a list, that must accept too. Repeatable.",
-            metavar="MODULE:NAME",
+            metavar="FILE|MODULE:NAME",
         ),
     ] = None
     method: Annotated[str, Option(help="auto, gradient, saliency or wachter.", metavar="NAME")] = (
         "auto"
     )
+    prove: Annotated[bool, Option("--prove", help="Spend longer on proving costs least.")] = False
     time_limit: Annotated[float | None, Option(help="For the search.", metavar="SECONDS")] = None
     seed: Seed = 0
 
@@ -202,6 +231,13 @@ def threshold(text: str | None) -> dict[str, float] | None:
 def _method(name: str) -> Any:
     require_choice("--method", name.lower(), ("auto", "gradient", "saliency", "wachter"))
     return "auto" if name.lower() == "auto" else getattr(ifonly.methods, name.capitalize())()
+
+
+def _label_and_code(text: str) -> tuple[str, Any]:
+    label, _, code = text.rpartition("=")
+    if not (label and code):
+        raise InputError(f"--labels takes a label and its code, as in rejected=0, not {text!r}.")
+    return label, int(code) if code.removeprefix("-").isdecimal() else code
 
 
 def _word_or_number(option: str, text: str, words: dict[str, Any], example: str) -> Any:

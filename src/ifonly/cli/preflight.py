@@ -24,13 +24,14 @@ def check_export(output: Path | None, inputs: list[Any], *, report: bool = False
         check_output(output, inputs)
 
 
-def check_request(table: Any, fitting: dict[str, Any], request: "Request", by: str | None) -> Any:
+def check_request(
+    table: Any, fitting: dict[str, Any], request: "Request", by: str | None, *, refits: bool
+) -> Any:
     """A request, against a table that has yet to be fitted. Gives that table, opened."""
     import numpy as np
 
-    from ifonly.draws.base import steering_count
-    from ifonly.draws.neural.inference.training import draw_count
     from ifonly.explain.request import read_confidence
+    from ifonly.model.inference import Inference
     from ifonly.rules.policy import bind
     from ifonly.tables.training import open_training_table, read_training_data
     from ifonly.verify.desired import read_goal, read_threshold
@@ -40,8 +41,8 @@ def check_request(table: Any, fitting: dict[str, Any], request: "Request", by: s
     if by:
         table.position(by)
     data = read_training_data(table, fitting["target"], fitting.get("task"), ignore, categorical)
-    draws = draw_count(fitting.get("inference", "auto"), fitting.get("draws"))
-    read_confidence(request.confidence, draws - steering_count(draws))
+    how = Inference(fitting.get("inference", "auto"), fitting.get("hidden"), fitting.get("draws"))
+    read_confidence(request.confidence, how.most_checking(refits=refits))
     bind(request.rules, data.schema)
     threshold = read_threshold(request.threshold, data.target)
     read_goal(request.desired, data.target, threshold, 0, lambda: np.zeros((0, 2)))

@@ -23,9 +23,8 @@ def serve(
         str | None,
         Option("--token", help="What clients must send.", envvar="IFONLY_TOKEN", metavar="TOKEN"),
     ] = None,
-    model: options.Model = None,
-    network: options.Network = None,
     *,
+    own: options.Own,
     reading: options.Reading,
 ) -> None:
     """Serve a what-if page, and an API to call."""
@@ -34,5 +33,5 @@ def serve(
             from ifonly.server import start
 
         with start.claim(host, port, token) as bound:
-            fitted = load_aloud(file, model, network)
+            fitted = load_aloud(file, own.keywords())
             start.serve(fitted, data and reading.file(data), bound, token, say)

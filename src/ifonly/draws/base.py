@@ -17,6 +17,8 @@ _MOST_STEERING = 32
 _BUILT_IN = {
     "networks": "ifonly.draws.neural.networks",
     "outside": "ifonly.draws.neural.networks",
+    "refits": "ifonly.draws.refits.refits",
+    "remade": "ifonly.draws.refits.refits",
 }
 _KINDS: dict[str, type["Draws"]] = {}
 
@@ -42,7 +44,7 @@ class Draws(ABC):
 
     tag: ClassVar[str]  # names the kind in a model file
     description: ClassVar[str]  # what they are, in the plural, such as "networks"
-    needs: ClassVar[str | None] = None  # an argument of `load` that `restored` cannot do without
+    holds_rows: ClassVar[bool] = False  # whether it cannot be saved without the training rows
 
     steering: int
     noise: np.ndarray | None = None  # (draws, outputs): a regression's standard deviations
@@ -58,6 +60,15 @@ class Draws(ABC):
     def checking(self) -> int:
         return len(self) - self.steering
 
+    @property
+    def most_checking(self) -> int:
+        """How many `extended` has."""
+        return self.checking
+
+    def extended(self) -> "Draws":
+        """With more checking draws, for a confidence that these cannot resolve."""
+        return self
+
     @abstractmethod
     def outputs(self, rows: Rows, which: slice = EVERY_DRAW) -> np.ndarray:
         """Logits or standardised means, of shape (draws, rows, outputs).
@@ -69,13 +80,27 @@ class Draws(ABC):
         """These draws as `Networks`, if they have gradients."""
         return None
 
+    def ensembles(self) -> Any:
+        """These draws as `Ensembles`, if they are trees or linear models."""
+        return None
+
+    @property
+    def ready_to_save(self) -> bool:
+        """False where `saved` would have to fit more."""
+        return True
+
+    @classmethod
+    def needs(cls, fields: dict[str, Any]) -> set[str]:
+        """The arguments of `load` that `restored` cannot do without."""
+        return set()
+
     @abstractmethod
     def saved(self) -> Saved: ...
 
     @classmethod
     @abstractmethod
-    def restored(cls, saved: Saved, form: Form, given: Any) -> "Draws":
-        """`given` is the argument named in `needs`. Parts that do not fit raise `ValueError`."""
+    def restored(cls, saved: Saved, form: Form, given: dict[str, Any]) -> "Draws":
+        """`given` holds the arguments of `load`, and the `decider`. Damage raises `ValueError`."""
 
 
 def kind_of(tag: str) -> type[Draws]:

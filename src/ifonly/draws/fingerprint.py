@@ -37,14 +37,14 @@ def check_same(name: str, saved: np.ndarray, values: np.ndarray) -> None:
         )
 
 
-def made_up_codes(schema: Schema) -> np.ndarray:
+def made_up_codes(schema: Schema, rows: int = _ROWS) -> np.ndarray:
     random = np.random.default_rng(0)
 
     def draw(column: Column) -> np.ndarray:
         if isinstance(column, NumberColumn):
-            values = random.normal(column.centre, column.scale, _ROWS).round(column.decimals)
+            values = random.normal(column.centre, column.scale, rows).round(column.decimals)
             return values.clip(column.minimum, column.maximum)
-        return random.choice(column.width, _ROWS, p=column.shares).astype(float)
+        return random.choice(column.width, rows, p=column.shares).astype(float)
 
     return np.column_stack([draw(column) for column in schema.columns])
 

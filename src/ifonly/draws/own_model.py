@@ -1,46 +1,109 @@
 """A model of the user's own, called on rows in the form that it was trained on."""
 
-from dataclasses import dataclass, replace
-from threading import Lock, RLock
-from typing import Any
-from weakref import WeakValueDictionary
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ifonly.draws.base import Form
+from ifonly._util.threads import lock_of
+from ifonly.draws import libraries
 from ifonly.draws.threshold import Threshold
+from ifonly.draws.trees.ensembles import Ensembles
+from ifonly.draws.trees.scoring import values_of
 from ifonly.errors import InputError, listing
-from ifonly.tables.cells import LabelIndex, plain, read_labels
-from ifonly.tables.frames import Table
-from ifonly.tables.layout import Layout, layout_of
-from ifonly.tables.rows import Rows, unchanged
+from ifonly.tables.cells import Label, LabelIndex, plain, read_labels, spell
+from ifonly.tables.decode import differences
+from ifonly.tables.layout import Layout
+from ifonly.tables.rows import Rows
 from ifonly.tables.schema import Schema
-from ifonly.tables.target import ClassTarget, NumberTarget, Target
+from ifonly.tables.target import NumberTarget, Target
 
-# The search runs in threads, and nothing says that a user's model may. So each model has a lock,
-# found by its identity, since several explainers may share it.
-_LOCKS: WeakValueDictionary[int, Any] = WeakValueDictionary()
-_FINDING_A_LOCK = Lock()
 # What a label counts as, for a model without probabilities: a margin that a search can step over.
 _LABEL_ODDS = 1.5
+_MOST_CELLS_NAMED = 8
+
+
+class Habits(NamedTuple):
+    """What trying a model has shown. A model file keeps it."""
+
+    output: str  # "probabilities", "second" (that class's probability alone), "labels" or "values"
+    codes: tuple[Label, ...] = ()  # its own label for each of the target's classes
+    threshold: Threshold | None = None  # from which its `predict` gives a class
+    vetoes: bool = False  # whether `predict` may refuse what its probabilities accept
 
 
 @dataclass(frozen=True, eq=False)
 class OwnModel:
     title: str  # as messages name it
-    model: Any
+    model: Any  # None where a file was opened without it, and the copy stands in
     schema: Schema
     target: Target
     layout: Layout
-    names: tuple[str, ...]  # the columns that it reads
-    has_probabilities: bool = True
+    names: tuple[str, ...]  # the columns that it is given
+    habits: Habits
+    copy: Ensembles | None = None  # checked to predict as it does
+    refuses_missing: tuple[int, ...] = ()  # columns in which the copy must not allow that either
 
-    def values(self, rows: Rows) -> np.ndarray:
-        """Probabilities or standardised values."""
+    @property
+    def has_probabilities(self) -> bool:
+        return self.habits.output != "labels"
+
+    @property
+    def kind(self) -> str:
+        if self.model is None:
+            return "saved copy"
+        return getattr(self.model, "__name__", type(self.model).__name__)
+
+    @property
+    def own_classes(self) -> list[Label]:
+        """In the order of its probabilities."""
+        classes: Any = getattr(self.model, "classes_", None)
+        if self.habits.output == "labels" and classes is None:
+            return list(self.habits.codes)
+        known = classes is not None and len(classes)
+        return [plain(label) for label in classes] if known else list(range(self.target.width))
+
+    @property
+    def order(self) -> list[int]:
+        """For each of the target's classes, its position among the model's."""
+        index = LabelIndex(self.own_classes)
+        found = [index.find(code) for code in self.habits.codes]
+        if None in found:
+            raise InputError(
+                f"{self.title} has the classes {listing(self.own_classes)}, where "
+                f"{listing(self.habits.codes)} were expected; fit both on the same labels."
+            )
+        return [at for at in found if at is not None]
+
+    def values(self, rows: Rows, arranged: Any = None) -> np.ndarray:
+        """Probabilities or standardised values. `arranged` saves arranging the rows again."""
         if not len(rows):
             return np.zeros((0, self.target.width))
-        return self._read(self._call(rows))
+        if self.model is None:
+            return self._copy_values(rows)
+        return self._read(self.output(rows, arranged))
+
+    def arranged(self, rows: Rows) -> Any:
+        arranged = self.layout.arrange(self.schema, self.names, rows)
+        return libraries.with_categories(self.model, arranged)
+
+    def output(self, rows: Rows, arranged: Any = None) -> np.ndarray:
+        """What it returns, of shape (rows, anything)."""
+        classes = not isinstance(self.target, NumberTarget)
+        return self._call(libraries.predictor(self.model, classes=classes), rows, arranged)
+
+    def predicted(self, rows: Rows) -> np.ndarray:
+        """The position of the class that its `predict` gives; NaN for anything else."""
+        return self._positions(self._call(self.model.predict, rows, None)[:, 0])
+
+    def takes(self, rows: Rows) -> bool:
+        try:
+            self.values(rows)
+        except InputError:
+            return False
+        return True
 
     def check_threshold(self, threshold: Threshold | None) -> None:
         if threshold is not None and not self.has_probabilities:
@@ -49,25 +112,35 @@ class OwnModel:
                 "leave that out, or pass a model with predict_proba."
             )
 
-    def tried_on(self, rows: Rows) -> "OwnModel":
-        output = self._call(rows)
-        self._read(output)
-        return replace(self, has_probabilities=output.shape[1] == self.target.width)
+    def describe(self, rows: Rows, row: int) -> str:
+        """The case, and any cells of it that were changed."""
+        changed = np.flatnonzero(differences(rows.old[row], rows.codes[row]))[:_MOST_CELLS_NAMED]
+        cells = [
+            f"{column.name} = {'missing' if np.isnan(code) else spell(column.value(code))}"
+            for column, code in ((self.schema.columns[at], rows.codes[row, at]) for at in changed)
+        ]
+        place = rows.source.place(int(rows.positions[row]))
+        return f"{place} with {', '.join(cells)}" if cells else place
 
-    def _call(self, rows: Rows) -> np.ndarray:
-        arranged = self.layout.arrange(self.schema, self.names, rows)
-        wanted = ["predict_proba"] * isinstance(self.target, ClassTarget) + ["predict"]
-        call = next((getattr(self.model, n) for n in wanted if hasattr(self.model, n)), self.model)
-        try:
-            with _lock_of(self.model):
-                result = call(arranged)
-            output = np.asarray(result.detach().cpu() if hasattr(result, "detach") else result)
-        except Exception as error:
-            cause = " ".join(str(error).split()).rstrip(".")
+    def _copy_values(self, rows: Rows) -> np.ndarray:
+        assert self.copy is not None
+        for row, at in np.argwhere(np.isnan(rows.codes[:, list(self.refuses_missing)]))[:1]:
+            name = self.schema.columns[self.refuses_missing[at]].name
             raise InputError(
-                f"{self.title} raised {type(error).__name__}: {cause}. It was "
-                f"given {len(rows):,} rows as a {type(arranged).__name__}, with the columns "
-                f"{listing(self.names)}; if it takes something else, wrap it in a function."
+                f"{self.title} cannot score {self.describe(rows, row)}, in which {name!r} is "
+                "missing; fill that in."
+            )
+        return values_of(self.copy, rows.codes)[0]
+
+    def _call(self, call: Callable[[Any], Any], rows: Rows, arranged: Any) -> np.ndarray:
+        arranged = self.arranged(rows) if arranged is None else arranged
+        try:
+            output = self._asked(call, arranged)
+        except Exception as error:
+            cause = " ".join(str(error).split()).rstrip(".")[:300]
+            blame = self._blame(call, rows, type(arranged).__name__)
+            raise InputError(
+                f"{self.title} raised {type(error).__name__}: {cause}. {blame}"
             ) from error
         if output.ndim not in (1, 2) or len(output) != len(rows):
             raise InputError(
@@ -77,12 +150,45 @@ class OwnModel:
         output = output.reshape(len(rows), -1)
         broken = ~np.isfinite(output) if output.dtype.kind == "f" else pd.isna(output)
         if broken.any():
-            place = rows.cases.place(int(broken.any(axis=1).argmax()))
             raise InputError(
-                f"{self.title} returned NaN or infinity for {place}, or for a change to it; "
-                "fix the model, or add rules that keep it from such rows."
+                f"{self.title} returned NaN or infinity for "
+                f"{self.describe(rows, broken.any(axis=1).argmax())}; fix the model, or add rules "
+                "that keep it from such rows."
             )
         return output
+
+    def _asked(self, call: Callable[[Any], Any], arranged: Any) -> np.ndarray:
+        # The search runs in threads, and nothing says that a user's model may.
+        with lock_of(self.model):
+            result = call(arranged)
+        return np.asarray(result.detach().cpu() if hasattr(result, "detach") else result)
+
+    def _blame(self, call: Callable[[Any], Any], rows: Rows, form: str) -> str:
+        """One row on which it fails, if there are rows on which it does not."""
+
+        def fails(some: Rows) -> bool:
+            try:
+                self._asked(call, self.arranged(some))
+            except Exception:
+                return True
+            return False
+
+        suspects, works = rows, False
+        while len(suspects) > 1:
+            first, second = map(suspects.take, np.array_split(np.arange(len(suspects)), 2))
+            in_first = fails(first)
+            works = works or not in_first or not fails(second)
+            suspects = first if in_first else second
+        as_it_was = Rows(suspects.source, suspects.positions, suspects.old, suspects.old)
+        if fails(suspects) and (works or not fails(as_it_was)):
+            return (
+                f"It takes other rows, but not {self.describe(suspects, 0)}. Fix the model, name "
+                "columns of codes in categorical, or add rules that keep it from such rows."
+            )
+        return (
+            f"It was given {len(rows):,} rows as a {form}, with the columns "
+            f"{listing(self.names)}; if it takes something else, wrap it in a function."
+        )
 
     def _read(self, output: np.ndarray) -> np.ndarray:
         target, numeric = self.target, output.dtype.kind in "biuf"
@@ -93,8 +199,18 @@ class OwnModel:
                     'if it is a classifier, pass task="classification".'
                 )
             return target.standardise(output.astype(float))
-        if output.shape[1] == 1:
-            return self._from_labels(output[:, 0], target)
+        if self.habits.output == "labels":
+            positions = self._positions(output[:, 0])
+            if np.isnan(positions).any():
+                raise InputError(
+                    f"{self.title} returned {plain(output[np.isnan(positions).argmax(), 0])!r}, "
+                    f"which is not one of {listing(self.habits.codes)}; return labels, or "
+                    'probabilities from 0 to 1. For a regressor, pass task="regression".'
+                )
+            odds = np.where(positions[:, None] == np.arange(target.width), _LABEL_ODDS, 1.0)
+            return odds / odds.sum(axis=1, keepdims=True)
+        if numeric and self.habits.output == "second":
+            output = np.hstack([1 - output.astype(float), output])
         if (
             not numeric
             or output.shape[1] != target.width
@@ -105,52 +221,10 @@ class OwnModel:
                 f"{self.title} must return a probability for each of {listing(target.classes)}, "
                 f"adding up to 1, and gave {listing(output[0].tolist())}; logits need a softmax."
             )
-        return output.astype(float)[:, self._class_order(target)]
+        return output.astype(float)[:, self.order]
 
-    def _from_labels(self, labels: np.ndarray, target: ClassTarget) -> np.ndarray:
-        positions, _ = read_labels(pd.Series(labels), target.classes)
-        if np.isnan(positions).any():
-            raise InputError(
-                f"{self.title} returned {plain(labels[np.isnan(positions).argmax()])!r}, which is "
-                f"not one of {listing(target.classes)}; return labels, or probabilities of the "
-                'shape (rows, classes). For a regressor, pass task="regression".'
-            )
-        odds = np.where(positions[:, None] == np.arange(target.width), _LABEL_ODDS, 1.0)
-        return odds / odds.sum(axis=1, keepdims=True)
-
-    def _class_order(self, target: ClassTarget) -> list[int]:
-        own = [plain(label) for label in getattr(self.model, "classes_", range(target.width))]
-        order = [LabelIndex(own).find(label) for label in target.classes]
-        if own == list(range(target.width)):  # labels that were encoded in sorted order
-            return list(range(target.width))
-        if None in order:
-            raise InputError(
-                f"{self.title} has the classes {listing(own)}, and the target has "
-                f"{listing(target.classes)}; fit both on the same labels."
-            )
-        return [position for position in order if position is not None]
-
-
-def adopt(title: str, model: Any, form: Form, probes: Table) -> OwnModel:
-    """Find out what a model reads and returns, by trying it on a few rows."""
-    if isinstance(model, type) or not (
-        hasattr(model, "predict") or hasattr(model, "predict_proba") or callable(model)
-    ):
-        raise InputError(
-            f"{title} must be a fitted model with predict_proba or predict, or a function of a "
-            f"frame, and cannot be {str(model)[:60]!r}."
-        )
-    schema, target, layout = form.schema, form.target, form.layout or layout_of(probes, form.schema)
-    names = tuple(name for name in schema.input_names if schema.left_out.get(name) != "ignored")
-    # Some libraries make names up for an array's columns, or rewrite those of a frame.
-    declared = tuple(map(str, getattr(model, "feature_names_in_", ())))
-    if declared and set(declared) <= set(schema.input_names):
-        names = declared
-    own = OwnModel(title, model, schema, target, layout, names)
-    codes, _ = schema.read(probes)
-    return own.tried_on(unchanged(probes, codes)) if len(codes) else own
-
-
-def _lock_of(model: Any) -> Any:
-    with _FINDING_A_LOCK:
-        return _LOCKS.setdefault(id(model), RLock())
+    def _positions(self, labels: np.ndarray) -> np.ndarray:
+        codes = self.habits.codes
+        if labels.dtype == bool and not isinstance(codes[0], bool | str):
+            labels = labels.astype(int)
+        return read_labels(pd.Series(labels), codes)[0]

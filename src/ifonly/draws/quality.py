@@ -9,6 +9,7 @@ from ifonly.tables.target import NumberTarget, Target
 
 _MOST_GROUPS, _FEWEST_IN_A_GROUP = 5, 20
 _COVERAGES = (0.5, 0.8, 0.95)
+_LIKELY, _BEYOND_DOUBT = 1.645, 4.0  # in standard errors
 
 
 def quality(
@@ -84,10 +85,12 @@ def number_quality(means: np.ndarray, values: np.ndarray, scale: np.ndarray) -> 
 def _beats_guessing(predicted: np.ndarray, actual: np.ndarray, gains: np.ndarray) -> bool:
     """A lower loss, and predictions that follow the outcome by more than chance would.
 
-    A test on the losses alone is too weak: one confident mistake swamps their spread.
+    A test on the losses alone is too weak: one confident mistake swamps their spread. And a
+    model with class weights, or an overconfident one, ranks the rows well at a higher loss.
     """
     together = ((predicted - predicted.mean(axis=0)) * (actual - actual.mean(axis=0))).sum(axis=1)
-    return bool(gains.mean() > 0 and together.sum() > 1.645 * np.sqrt((together**2).sum()))
+    needed = _LIKELY if gains.mean() > 0 else _BEYOND_DOUBT
+    return bool(together.sum() > needed * np.sqrt((together**2).sum()))
 
 
 def quality_warnings(held_out: dict[str, Any]) -> list[str]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ifonly._util import progress
-from ifonly._util.batches import BLOCK, batches, joined
+from ifonly._util.batches import BLOCK, batches, joined, taken
 from ifonly._util.threads import core_count, run_all
 from ifonly.search.aim import solve
 from ifonly.search.alternatives import alternatives
@@ -21,16 +21,17 @@ from ifonly.tables.decode import decode
 from ifonly.verify.cases import Cases
 from ifonly.verify.verifier import SAFETY_MARGIN, Verdict, Verifier
 
-_LARGEST_BATCH = 512
-_SMALLEST_BATCH = 32
+_LARGEST_BATCH, _LARGEST_IN_A_HURRY = 512, 64
 _CELLS_PER_BATCH = 100_000
 
 
 class Effort(NamedTuple):
     """For each case, how its search went."""
 
+    answered: np.ndarray  # as the search believes
     timed_out: np.ndarray
     obstacle: np.ndarray  # an `Obstacle`, which counts only where there is no answer
+    bound: np.ndarray  # a cost that no answer can undercut, or NaN
 
 
 class Attempt(NamedTuple):
@@ -47,11 +48,27 @@ class Search:
     searcher: Searcher
     count: int
     deadline: float
+    prove: bool
 
     def out_of_time(self) -> bool:
         return monotonic() >= self.deadline
 
     def attempt(self, cases: Cases) -> Attempt:
+        """The search asks our copies of the user's models, which is quicker than asking those."""
+        with_copies = self.verifier.with_copies()
+        first = self._attempt(cases, with_copies)
+        refused = first.owners[first.effort.answered[first.owners] & ~first.verdict.accepted]
+        if with_copies is self.verifier or not len(refused := np.unique(refused)):
+            return first
+        # At a tie, rounding may set an original against its copy.
+        again = self._attempt(cases.take(refused), self.verifier)
+        kept = np.flatnonzero(~np.isin(first.owners, refused))
+        for whole, part in zip(first.effort, again.effort, strict=True):
+            whole[refused] = part
+        owners = np.append(first.owners[kept], refused[again.owners])
+        return Attempt(owners, joined([taken(first.verdict, kept), again.verdict]), first.effort)
+
+    def _attempt(self, cases: Cases, guide: Verifier) -> Attempt:
         advance = progress.start("Searching", len(cases))
 
         # Huge bounds overflow to infinity, which the search clips and the verifier would refuse.
@@ -60,13 +77,12 @@ class Search:
             def must_stop() -> bool:
                 return abandoned.is_set() or self.out_of_time()
 
-            owners, codes, effort = self._propose(pose(self.verifier, cases.take(at), must_stop))
+            owners, codes, effort = self._propose(pose(guide, cases.take(at), must_stop))
             advance(len(at))
             return at[owners], codes, effort
 
-        size = batch_size(
-            len(cases), self.verifier.schema.width * self.count, hurried=not isinf(self.deadline)
-        )
+        width, smallest = guide.schema.width * self.count, self.searcher.smallest_batch
+        size = batch_size(len(cases), width, smallest, hurried=not isinf(self.deadline))
         owners, codes, effort = joined(run_all(propose, batches(len(cases), size)))
         return Attempt(owners, verify_codes(self.verifier, cases.take(owners), codes), effort)
 
@@ -76,9 +92,10 @@ class Search:
         movable = np.flatnonzero(space.can_move)
         if len(movable) and not problem.must_stop():
             best.improve(movable, solve(self.searcher, problem.take(movable)))
-        obstacles = find_obstacles(self.searcher, problem, best)
+        bounds = self.searcher.bounds(problem, best, prove=self.prove)
+        obstacles = find_obstacles(self.searcher, problem, best, np.isinf(bounds))
         # A case is not called hopeless on the strength of a search that was cut short.
-        unexplained = np.array([each.way_out is None for each in obstacles], bool)
+        unexplained = np.array([not (each.way_out or each.impossible) for each in obstacles], bool)
         timed_out = space.can_move & unexplained & problem.must_stop()
 
         owners, points = everyone, best.points
@@ -88,7 +105,8 @@ class Search:
             owners = np.append(owners, unanswered)
             points = np.vstack([points, best.points[unanswered]])
             timed_out |= (best.slack >= 0) & problem.must_stop()
-        return owners, space.take(owners).codes(points), Effort(timed_out, obstacles)
+        effort = Effort(best.slack >= 0, timed_out, obstacles, bounds)
+        return owners, space.take(owners).codes(points), effort
 
 
 def assess_unchanged(verifier: Verifier, cases: Cases) -> Verdict:
@@ -107,9 +125,9 @@ def verify_codes(verifier: Verifier, cases: Cases, codes: np.ndarray) -> Verdict
     return joined(run_all(verify, batches(len(cases), BLOCK)))
 
 
-def batch_size(cases: int, width: int, *, hurried: bool = False) -> int:
+def batch_size(cases: int, width: int, smallest: int, *, hurried: bool = False) -> int:
     # Against the clock, it is better to finish some cases than to start them all.
-    most = 2 * _SMALLEST_BATCH if hurried else _LARGEST_BATCH
+    most = _LARGEST_IN_A_HURRY if hurried else _LARGEST_BATCH
     largest = max(1, min(most, _CELLS_PER_BATCH // width))
     rounds = ceil(cases / (largest * core_count())) or 1
-    return max(min(_SMALLEST_BATCH, largest), ceil(cases / (rounds * core_count())))
+    return max(min(smallest, largest), ceil(cases / (rounds * core_count())))

@@ -23,7 +23,7 @@ class PriceResult(Lines):
 
 
 def price(fitted: Fitted, case: Table, request: Request, confidences: Any) -> PriceResult:
-    checking = fitted.draws.checking
+    checking = fitted.draws.most_checking
     if confidences is None:
         confidences = [c for c in _CONFIDENCES if votes_needed(c, checking) < checking] or [0.5]
     if np.ndim(confidences) != 1 or not len(confidences) or None in list(confidences):

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ifonly import __version__
-from ifonly.draws.base import Form
-from ifonly.draws.own_model import OwnModel, adopt
+from ifonly._util.threads import lock_of
 from ifonly.draws.threshold import Threshold
 from ifonly.errors import InputError
-from ifonly.explain.request import NORMS, Request, as_models, read_confidence
+from ifonly.explain.challengers import OtherModels
+from ifonly.explain.request import NORMS, Request, read_confidence
 from ifonly.model.file import file_checksum
 from ifonly.model.fitted import Fitted
 from ifonly.report.context import Context
@@ -23,9 +23,8 @@ from ifonly.tables.rows import unchanged
 from ifonly.verify.cases import Cases
 from ifonly.verify.desired import read_goal, read_threshold
 from ifonly.verify.goal import Goal, goal_rows
-from ifonly.verify.verifier import Verifier
+from ifonly.verify.verifier import Verifier, votes_needed
 
-_TRIED_ROWS = 4
 _logger = logging.getLogger("ifonly")
 
 
@@ -65,9 +64,25 @@ class Question:
 
     def with_challengers(self, cases: Cases) -> "Question":
         """They are tried on some of the cases."""
-        models, form = self.request.challengers, self.fitted.form
-        challengers = adopt_all("Challenger", models, form, cases, self.threshold)
+        others = OtherModels.beside(self.fitted, self.threshold)
+        challengers = others.adopt("Challenger", self.request.challengers, cases)
+        if self.fitted.decider and self.fitted.decider.copy:
+            challengers = others.with_copies(challengers, cases)
         return replace(self, verifier=replace(self.verifier, challengers=challengers))
+
+    def guides(self) -> Any:
+        """The networks whose gradients a published method follows."""
+        fitted = self.fitted
+        with lock_of(fitted):
+            if fitted.guides is None and fitted.draws.differentiable() is None:
+                if fitted.decider is None:
+                    raise InputError(
+                        f'{fitted.draws.description} have no gradients; use method="auto".'
+                    )
+                from ifonly.model.guides import fit_guides  # which imports JAX
+
+                fitted.guides = fit_guides(fitted)
+        return (fitted.draws if fitted.guides is None else fitted.guides).differentiable()
 
     def context(self, *, searched: bool) -> Context:
         """What a report says around the answers, and what it takes to get them again."""
@@ -79,8 +94,8 @@ class Question:
             "confidence": verifier.confidence,
             "plausible": verifier.floor or False,
             "threshold": threshold and {spell(classes[threshold.position]): threshold.probability},
-            "model": fitted.decider and _kind_of(fitted.decider),
-            "challengers": [_kind_of(each) for each in verifier.challengers],
+            "model": fitted.decider and fitted.decider.kind,
+            "challengers": [each.kind for each in verifier.challengers],
         }
         run = {
             "version": __version__,
@@ -116,12 +131,16 @@ def ask(fitted: Fitted, request: Request) -> Question:
             "This model file holds no training rows, so plausibility is not checked; fit it again."
         )
         floor = 0.0
+    draws = fitted.draws
+    confidence = read_confidence(request.confidence, draws.most_checking)
+    if confidence and votes_needed(confidence, draws.checking) >= draws.checking:
+        draws = draws.extended()
     verifier = Verifier(
         fitted.schema,
         fitted.target,
-        fitted.draws,
+        draws,
         bind(request.rules, fitted.schema),
-        read_confidence(request.confidence, fitted.draws.checking),
+        confidence,
         NORMS[request.norm],
         fitted.real_rows,
         floor,
@@ -135,25 +154,6 @@ def threshold_for(fitted: Fitted, given: Any) -> Threshold | None:
     if fitted.decider is not None:
         fitted.decider.check_threshold(threshold)
     return threshold
-
-
-def adopt_all(
-    title: str, models: Any, form: Form, cases: Cases, threshold: Threshold | None
-) -> tuple[OwnModel, ...]:
-    models = as_models(models)
-    if not models:
-        return ()
-    tried = cases.take(np.arange(min(_TRIED_ROWS, len(cases)))).table
-    adopted = tuple(
-        adopt(f"{title} {number}", model, form, tried) for number, model in enumerate(models)
-    )
-    for model in adopted:
-        model.check_threshold(threshold)
-    return adopted
-
-
-def _kind_of(own: OwnModel) -> str:
-    return getattr(own.model, "__name__", type(own.model).__name__)
 
 
 def _as_json(value: Any) -> Any:

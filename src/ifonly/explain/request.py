@@ -1,5 +1,6 @@
 """A call's options, checked once, whether they come from Python, the command line or HTTP."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from math import floor, inf
@@ -33,6 +34,7 @@ class Request:
     count: int = 1
     norm: str = "l1"
     method: Any = "auto"
+    prove: bool = False
     time_limit: float | None = None
     seed: int = 0
 
@@ -45,6 +47,8 @@ class Request:
         self.rules = as_rules(self.rules)
         self.plausible = _floor(self.plausible)
         self.challengers = as_models(self.challengers)
+        if not isinstance(self.prove, bool | np.bool_):
+            raise InputError(f"prove must be true or false, not {self.prove!r}.")
         require_choice("norm", self.norm, NORMS)
         if not (isinstance(self.method, str) and self.method == "auto"):
             _check_method(self.method)
@@ -61,6 +65,8 @@ class Request:
         """Those from `count` on, as a result records them. It records the seed apart."""
         names = [field.name for field in fields(self)]
         options = {name: getattr(self, name) for name in names[names.index("count") : -1]}
+        if not self.prove:  # so that a folder of parts from an earlier release can be resumed
+            del options["prove"]
         return options | {"method": str(self.method)}
 
 
@@ -89,7 +95,9 @@ def as_models(models: Any) -> list[Any]:
     """One model may stand without its list. A pipeline or a forest is iterable, and is one."""
     if models is None:
         return []
-    if any(hasattr(models, name) for name in ("predict", "predict_proba", "__call__")):
+    if isinstance(models, os.PathLike) or any(
+        hasattr(models, name) for name in ("predict", "predict_proba", "__call__")
+    ):
         return [models]
     if isinstance(models, str) or not isinstance(models, Iterable):
         raise InputError(f"Give a list of fitted models or functions, not {str(models)[:60]!r}.")

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ifonly.draws.base import Form
-from ifonly.explain.question import adopt_all
+from ifonly.explain.challengers import OtherModels
 from ifonly.report import groups, pages, text
 from ifonly.report.context import Details
 from ifonly.report.lines import Reportable
 from ifonly.tables.frames import Table
 from ifonly.verify.cases import Cases
-from ifonly.verify.verifier import own_margins
+from ifonly.verify.verifier import challenger_margins
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +23,7 @@ class ExplainResult(Reportable):
     changes: pd.DataFrame
     details: Details
     answers: Cases  # the verified rows
-    form: Form
+    others: OtherModels
 
     def by(self, column: str | int) -> pd.DataFrame:
         return groups.by_group(self.summary, self.cases.column(column))
@@ -35,9 +34,9 @@ class ExplainResult(Reportable):
     def accepted_by(self, models: Any) -> np.ndarray:
         """(models, answers): which of the user's models give each answer its outcome."""
         answers = self.answers
-        adopted = adopt_all("Model", models, self.form, answers, self.context.threshold)
+        adopted = self.others.adopt("Model", models, answers)
         accepted = [
-            own_margins(each, answers, answers.codes)[1].min(axis=1) >= 0 for each in adopted
+            challenger_margins(each, answers, answers.codes).min(axis=1) >= 0 for each in adopted
         ]
         return np.array(accepted).reshape(len(adopted), len(answers))
 

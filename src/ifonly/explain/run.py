@@ -11,6 +11,7 @@ import pandas as pd
 
 from ifonly._util.batches import batches
 from ifonly.explain.batches import Search
+from ifonly.explain.challengers import OtherModels
 from ifonly.explain.question import Question, Reading, ask
 from ifonly.explain.request import Request
 from ifonly.explain.result import ExplainResult
@@ -33,8 +34,9 @@ def explain(fitted: Fitted, table: Any, request: Request) -> ExplainResult:
     question = ask(fitted, request)
     reading = question.read(table)
     question = question.with_challengers(reading.readable())
-    searcher = searcher_for(question.verifier.draws, request.published_method, request.seed)
-    search = Search(question.verifier, searcher, request.count, deadline)
+    method = request.published_method
+    searcher = searcher_for(question.verifier, request.seed, method, method and question.guides())
+    search = Search(question.verifier, searcher, request.count, deadline, request.prove)
     return _result(question, reading, *_answer(search, reading))
 
 
@@ -79,6 +81,7 @@ def _result(
     old = reading.codes[rows]
     changes, sentences = _changes(fitted, lines, old, new)
     lines |= {"changed": differences(old, new).sum(axis=1), "changes": np.array(sentences, object)}
+    lines["bound"] = lines.pop("bound")  # newer columns come last
     summary = pd.DataFrame(
         {name: pd.Series(v, dtype=str) if v.dtype == object else v for name, v in lines.items()}
     )
@@ -95,7 +98,7 @@ def _result(
         changes,
         Details(goals, old, new, values[rows], confidences[rows]),
         verified,
-        fitted.form,
+        OtherModels.beside(fitted, question.threshold),
     )
 
 

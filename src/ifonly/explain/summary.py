@@ -67,9 +67,17 @@ class Findings:
             **wording.outcomes,
             "plausibility": np.where(settled, verdict.plausibility, np.nan),
             "cost": np.where(settled, verdict.cost, np.nan),
+            "bound": self._bounds(places, verdict, status),
         }
         codes = np.where((status == "found")[:, None], verdict.codes, self.cases.codes[owners])
         return lines, codes
+
+    def _bounds(self, places: np.ndarray, verdict: Verdict, status: np.ndarray) -> np.ndarray:
+        """Equal to the cost where they differ only by the rounding of a sum."""
+        bounds = np.full(len(status), np.nan)
+        bounds[: len(places)] = self.attempt.effort.bound[places]
+        proved = (status == "found") & (bounds >= verdict.cost * (1 - 1e-8))
+        return np.where(proved, verdict.cost, bounds)
 
     def _ranked(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each case's accepted proposals, or else one that is not; their cases; their ranks."""
@@ -83,7 +91,7 @@ class Findings:
         self, wording: Wording, line: int, place: int, found: int, rank: int
     ) -> tuple[str, str]:
         """The status and the reason."""
-        timed_out, obstacle = (part[place] for part in self.attempt.effort)
+        _, timed_out, obstacle, _ = (part[place] for part in self.attempt.effort)
         if wording.verdict.name[line] == "sound":
             missing = words.shortfall(found, self.search.count, timed_out=timed_out)
             return "found", missing if rank == found - 1 else ""

@@ -14,11 +14,33 @@ from ifonly.verify.goal import class_goal
 
 _NEAR_SHARE = 0.2
 _LEAST_AGREEMENT = 0.85
+_REFITTED_ROWS = 1_000
+# From the refits' mean, in units of their own spread. A model of the same rows is nearer than a
+# refit, and one of a like sample is √2 away.
+_FARTHEST = 1.3
 
 
 def agreement(fitted: Fitted, rows: Rows) -> tuple[dict[str, Any], str]:
     """Figures for the diagnostics, and a warning if they are too low."""
-    own, ours = fitted.decided(rows), fitted.mean(rows)
+    own = fitted.decided(rows)
+    if fitted.diagnostics["sampler"]["inference"] != "refit":
+        return _with_the_mean(fitted, own, fitted.mean(rows))
+    each = fitted.each_draw(rows.take(np.arange(min(len(rows), _REFITTED_ROWS))))
+    own, mean = own[: each.shape[1]], each.mean(axis=0)
+    figures, spread = _with_the_mean(fitted, own, mean)[0], each.std(axis=0)
+    distance = np.abs(own - mean)
+    if not fitted.has_probabilities:  # both then say only which label is given
+        return figures, ""
+    ratio = float(np.sqrt((distance**2).mean() / max((spread**2).mean(), 1e-18)))
+    concern = (
+        f"Your model is {ratio:.1f} times as far from its refits as they are from each other, so "
+        "it was probably trained on other rows, or with weights, and a confidence says little "
+        "about it. Fit on the rows that it was trained on, or pass your own recipe as refit."
+    )
+    return figures | {"distance": ratio}, concern * (ratio > _FARTHEST)
+
+
+def _with_the_mean(fitted: Fitted, own: np.ndarray, ours: np.ndarray) -> tuple[dict[str, Any], str]:
     consequence = (
         "so a confidence says little about your model. Fit on the rows and labels that it was "
         "trained on, or use confidence=None with challengers."

@@ -18,6 +18,7 @@ def check_consistent(fitted: Fitted) -> None:
     checks = [
         all(isinstance(name, str) for name in (*names, *target.names)),
         sorted(names) == sorted(set(schema.input_names)) == sorted(schema.input_names),
+        schema.hidden <= set(names),
         all(map(_is_sound, schema.columns)),
         not schema.image_shape or np.zeros(len(names)).reshape(schema.image_shape).size,
         type(draws.steering) is int and 0 < draws.steering <= len(draws),

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import logging
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,14 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as serialise
 
 from ifonly import __version__
-from ifonly._util.disk import PathLike, existing_file, replacing
+from ifonly._util.disk import PathLike, existing_file, replacing, writable_file
+from ifonly.draws.adoption import adopt, wrap
 from ifonly.draws.base import Form, Saved, kind_of
 from ifonly.draws.fingerprint import Fingerprint, check_same
-from ifonly.draws.own_model import adopt
+from ifonly.draws.libraries import opened as opened_model
+from ifonly.draws.own_model import Habits, OwnModel
 from ifonly.draws.threshold import Threshold
+from ifonly.draws.trees import ensembles
 from ifonly.errors import InputError
 from ifonly.model.consistency import check_consistent
 from ifonly.model.fitted import Fitted
@@ -37,6 +41,7 @@ _KINDS: dict[str, Any] = {
 }
 _DAMAGE = (
     ArithmeticError,
+    AssertionError,
     AttributeError,
     LookupError,
     OSError,
@@ -47,9 +52,16 @@ _DAMAGE = (
 )
 
 Tensors = dict[str, Any]
+_logger = logging.getLogger("ifonly")
 
 
 def save_model(fitted: Fitted, path: PathLike, *, rows: bool) -> None:
+    if fitted.draws.holds_rows and not rows:
+        raise InputError(
+            "These refits are made again on loading, from the training rows, so the file must hold "
+            "those; save it with its rows, or fit with another inference."
+        )
+    writable_file(path)
     content = _serialised(fitted, rows=rows)
     with replacing(path) as temporary:
         temporary.write_bytes(content)
@@ -57,19 +69,21 @@ def save_model(fitted: Fitted, path: PathLike, *, rows: bool) -> None:
 
 def file_checksum(fitted: Fitted) -> str | None:
     """The SHA-256 of the file that it came from, or else of the one that `save` would write."""
-    if fitted.file_sha256 is None:
+    if fitted.file_sha256 is None and fitted.draws.ready_to_save:
         with suppress(InputError):  # draws that cannot be saved have no file
             fitted.file_sha256 = hashlib.sha256(_serialised(fitted, rows=True)).hexdigest()
     return fitted.file_sha256
 
 
 def _serialised(fitted: Fitted, *, rows: bool) -> bytes:
-    draws, fingerprint = fitted.draws.saved(), fitted.fingerprint
+    draws, fingerprint, own = fitted.draws.saved(), fitted.fingerprint, fitted.decider
     tensors = _prefixed("draws", draws.arrays)
     if rows and fitted.sample:
         tensors |= _prefixed("rows", fitted.sample._asdict())
     if fingerprint:
         tensors |= _prefixed("model", {"codes": fingerprint.codes, "values": fingerprint.values})
+    if own and own.copy:
+        tensors |= _prefixed("copy", own.copy._asdict())
     description = {
         "format": FORMAT,
         "written_by": __version__,
@@ -77,12 +91,21 @@ def _serialised(fitted: Fitted, *, rows: bool) -> bytes:
         "left_out": fitted.schema.left_out,
         "input_names": fitted.schema.input_names,
         "image_shape": fitted.schema.image_shape,
+        "protected": fitted.schema.protected,
+        "unread": fitted.schema.unread,
         "layout": fitted.layout and asdict(fitted.layout),
         "target": _tagged(fitted.target),
         "threshold": fitted.threshold and fitted.threshold._asdict(),
         "draws": {"tag": fitted.draws.tag, **draws.fields},
         "rows_left_out": fitted.rows_left_out or not rows,
-        "own_model": fingerprint and {"spare_cells": fingerprint.spare_cells},
+        "own_model": own
+        and fingerprint
+        and {
+            "spare_cells": fingerprint.spare_cells,
+            "names": own.names,
+            "habits": own.habits._asdict(),
+            "refuses_missing": own.refuses_missing,
+        },
         "diagnostics": fitted.diagnostics,
     }
     description["checksum"] = checksum(description, tensors)
@@ -90,7 +113,7 @@ def _serialised(fitted: Fitted, *, rows: bool) -> bytes:
 
 
 def load_model(path: PathLike, **given: Any) -> Fitted:
-    """`given` holds the user's code that a file may go with: `model` and `network`."""
+    """`given` holds the user's code that a file may go with: `model`, `network` and `refit`."""
     file = existing_file(path)
     if file.stat().st_size > LARGEST_FILE:
         raise InputError(f"{path} is over the limit of {LARGEST_FILE:,} bytes for a model file.")
@@ -125,39 +148,79 @@ def _restored(
         description["left_out"],
         tuple(description["input_names"]),
         description["image_shape"] and tuple(description["image_shape"]),
+        tuple(description["protected"]),
+        tuple(description["unread"]),
     )
     layout = description["layout"] and Layout(**_with_tuples(description["layout"]))
     form = Form(schema, _untagged(description["target"]), layout)
     kind, own = kind_of(description["draws"]["tag"]), description["own_model"]
-    _check_given(path, given, {kind.needs, "model" if own else None})
-    saved, rows = Saved(description["draws"], _under("draws", tensors)), _under("rows", tensors)
+    copy, rows = _under("copy", tensors), _under("rows", tensors)
+    needed = kind.needs(description["draws"]) | ({"model"} if own and not copy else set())
+    _check_given(path, given, needed, {"model", "refit"} if own else set())
+    decider, fingerprint = None, None
+    if own:
+        fingerprint = Fingerprint(spare_cells=own["spare_cells"], **_under("model", tensors))
+        decider = _decider(path, own, copy, form, fingerprint, opened_model(given.get("model")))
+    saved = Saved(description["draws"], _under("draws", tensors))
     fitted = Fitted(
         schema,
         form.target,
-        kind.restored(saved, form, given.get(kind.needs or "")),
+        kind.restored(saved, form, given | {"decider": decider}),
         description["threshold"] and Threshold(**description["threshold"]),
         description["diagnostics"],
         Sample(**rows) if rows else None,
         bool(description["rows_left_out"]),
         layout,
+        decider,
+        fingerprint,
     )
     check_consistent(fitted)
-    if own:
-        fitted.fingerprint = Fingerprint(spare_cells=own["spare_cells"], **_under("model", tensors))
-        probes = fitted.fingerprint.rows(schema)
-        fitted.decider = adopt("Your model", given["model"], form, probes.source)
-        check_same("model", fitted.fingerprint.values, fitted.decider.values(probes))
     return fitted
 
 
-def _check_given(path: PathLike, given: dict[str, Any], needed: set[str | None]) -> None:
-    for name, code in given.items():
-        if name in needed and code is None:
+def _decider(
+    path: PathLike, own: dict[str, Any], copy: Tensors, form: Form, saved: Fingerprint, model: Any
+) -> OwnModel:
+    title, probes = "Your model", saved.rows(form.schema)
+    if "habits" not in own:  # format 2, which took codes to be in the labels' sorted order
+        decider = adopt(title, model, form, probes, None, presumed=()).model
+        decider = replace(decider, habits=decider.habits._replace(threshold=None, vetoes=False))
+    else:
+        habits = Habits(**_with_tuples(own["habits"]))
+        habits = habits._replace(threshold=habits.threshold and Threshold(*habits.threshold))
+        if model is not None:
+            wrap(title, model, form, probes.source, habits)  # which refuses what is no model
+        assert form.layout is not None
+        decider = OwnModel(
+            title,
+            model,
+            form.schema,
+            form.target,
+            form.layout,
+            tuple(own["names"]),
+            habits,
+            ensembles.restored(copy, form.schema, form.target) if copy else None,
+            tuple(own["refuses_missing"]),
+        )
+    check_same("model", saved.values, decider.values(probes))
+    if model is None:
+        _logger.warning(
+            f"Decisions come from the copy of your model in {path}. To have the model itself check "
+            "every answer, pass it as model (--model)."
+        )
+    return decider
+
+
+def _check_given(
+    path: PathLike, given: dict[str, Any], needed: set[str], allowed: set[str]
+) -> None:
+    for name in ("model", "network", "refit"):
+        if name in needed and given.get(name) is None:
             raise InputError(
                 f"{path} goes with a {name} of your own, which it does not hold; pass it again as "
                 f"{name}=... (--{name} package.module:name on the command line)."
             )
-        if code is not None and name not in needed:
+        if given.get(name) is not None and name not in needed | allowed:
             raise InputError(
                 f"{path} was made without a {name} of your own; leave {name} out, or fit again "
                 "with it."

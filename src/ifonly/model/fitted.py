@@ -39,6 +39,7 @@ class Fitted:
     layout: Layout | None = None
     decider: OwnModel | None = None
     fingerprint: Fingerprint | None = None  # of that decider
+    guides: Draws | None = None  # for the published methods, where the draws have no gradients
     file_sha256: str | None = None  # see `file_checksum`
 
     @cached_property

@@ -13,7 +13,7 @@ def migrated(
     if description["format"] < 3:  # the draws were always networks, and stood at the top level
         fields = {key: description[key] for key in ("layers", "tree", "steering")}
         tag = "outside" if fields["tree"] else "networks"
-        description = description | {"draws": {"tag": tag, **fields}}
+        description = description | {"draws": {"tag": tag, **fields}, "protected": [], "unread": []}
         tensors = {
             name if name.startswith(("rows.", "model.")) else f"draws.{name}": tensor
             for name, tensor in tensors.items()

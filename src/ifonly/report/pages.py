@@ -142,6 +142,7 @@ def _render(template: str, context: Context, fragment: bool, **values: Any) -> s
             target=", ".join(context.target.names),
             checking=context.checking,
             draws=context.draws,
+            refits=context.diagnostics.get("sampler", {}).get("inference") == "refit",
             diagnostics=diagnostics,
             quality=diagnostics.get("held_out") or diagnostics.get("on_table"),
             model_lines=text.model(diagnostics) if diagnostics else [],

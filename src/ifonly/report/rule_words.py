@@ -11,6 +11,7 @@ from ifonly.tables.cells import spell
 _MOST_NAMED = 5
 _STATEMENTS = {
     "fixed": "{name!r} is fixed",
+    "protected": "{name!r} is protected",
     "min": "{name!r} is at least {rule.min} (min)",
     "max": "{name!r} is at most {rule.max} (max)",
     "max_change": "{name!r} changes by at most {rule.max_change} (max_change)",

@@ -143,6 +143,10 @@ def model(diagnostics: dict[str, Any]) -> list[str]:
         scores = "RMSE " + ", ".join(f"{own:.4g} (guessing {guess:.4g})" for own, guess in pairs)
     rows = "held-out rows" if diagnostics["held_out"] else "rows of the table"
     source = f"{plural(sampler['draws'], 'draw')} ({sampler['inference']})."
+    if sampler["inference"] == "refit":
+        source = (
+            f"{sampler['draws']} refits of your model, {sampler['checking_draws']} of which vote."
+        )
     if "chains" in sampler:
         source = (
             f"{sampler['draws']} draws from {sampler['chains']} {sampler['inference']} chains: "

@@ -69,6 +69,11 @@ class Wording:
         opening = "No answer was found."
         if obstacle.exhausted:
             opening = "No answer exists: every allowed change was tried."
+        if obstacle.impossible:
+            others = " together with every challenger" * bool(self.verifier.challengers)
+            opening = (
+                f"No answer exists: it is proved that your model{others} accepts no allowed change."
+            )
         confidence = self.verdict.assessment.confidence[line]
         sure = "" if isnan(confidence) else f"with confidence {words.percent(confidence)}"
         if self._too_unsure(line) and self.verdict.assessment.reached[line]:

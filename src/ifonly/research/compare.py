@@ -80,6 +80,7 @@ def compare(
             categorical=[c.name for c in data.schema.columns if not isinstance(c, NumberColumn)],
             inference=inference,
             hidden=hidden,
+            protected=(),
             seed=seed,
         )
         fitted = fitted_of(explainer)
@@ -135,15 +136,15 @@ def _measured(
     seed: int,
 ) -> dict[str, float]:
     labels = np.array(explainer.classes, object)[desired]
-    verifier, cases = open_study(explainer, method, table, labels, None, None)
-    scaled = Encoding(verifier.schema).min_max_scaled
+    question, cases = open_study(explainer, method, table, labels, None, None)
+    scaled = Encoding(question.fitted.schema).min_max_scaled
 
     def answers(codes: np.ndarray) -> np.ndarray:
-        found = propose(verifier, method, replace(cases, codes=codes), seed)
+        found = propose(question, method, replace(cases, codes=codes), seed)
         return np.where(found.valid[:, None], scaled(found.codes), np.nan)
 
     originals, real = scaled(cases.codes), scaled(real_codes)
-    own, near = answers(cases.codes), answers(_nearby(verifier.schema, cases.codes, seed))
+    own, near = answers(cases.codes), answers(_nearby(question.fitted.schema, cases.codes, seed))
     valid, distances = ~np.isnan(own[:, 0]), np.full(len(own), np.nan)
     for label in np.unique(desired):
         rows = desired == label

@@ -50,7 +50,8 @@ def tune(
         >>> len(ifonly.methods.tune(explainer, method, declined, grid=grid).runs)
         2
     """
-    verifier, cases = open_study(explainer, method, table, desired, rules, threshold)
+    question, cases = open_study(explainer, method, table, desired, rules, threshold)
+    verifier = question.verifier
     if verifier.real_rows is None:
         raise InputError("Tuning needs the training rows, which this model lacks; fit it again.")
     if not len(cases):
@@ -67,7 +68,7 @@ def tune(
     outlier_factor = local_outlier_factor(scaled(verifier.real_rows.sample.codes))
     advance, lines = progress.start("Tuning", len(candidates)), []
     for candidate, line in zip(candidates, combinations, strict=True):
-        found = propose(verifier, candidate, cases, require_whole("seed", seed, 0))
+        found = propose(question, candidate, cases, require_whole("seed", seed, 0))
         line |= {"validity": found.valid.mean(), "lof": np.nan, "cost": np.nan}
         if found.valid.any():
             ends, starts = (

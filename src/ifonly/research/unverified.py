@@ -11,18 +11,17 @@ from ifonly._util.batches import batches, joined
 from ifonly._util.threads import run_all
 from ifonly.errors import InputError, require_whole
 from ifonly.explain.batches import batch_size, verify_codes
-from ifonly.explain.question import ask
+from ifonly.explain.question import Question, ask
 from ifonly.explain.request import Request
 from ifonly.explain.run import without_target
 from ifonly.explainer import Explainer, RulesLike, fitted_of
 from ifonly.report.export import beside
-from ifonly.search.choose import networks_for_a_method
 from ifonly.search.gradient.problem import with_gradients
 from ifonly.search.problem import pose
 from ifonly.search.published.walk import Method, walk
+from ifonly.search.searcher import Searcher
 from ifonly.tables.decode import decode
 from ifonly.verify.cases import Cases
-from ifonly.verify.verifier import Verifier
 
 
 class Proposals(NamedTuple):
@@ -64,13 +63,14 @@ def unverified(
         >>> set(rows["ifonly_status"])
         {'unverified'}
     """
-    verifier, cases = open_study(explainer, method, table, desired, rules, threshold)
+    question, cases = open_study(explainer, method, table, desired, rules, threshold)
     found = propose(
-        verifier, method, cases, require_whole("seed", seed, 0), path=path, all_draws=all_draws
+        question, method, cases, require_whole("seed", seed, 0), path=path, all_draws=all_draws
     )
     owners = cases.take(found.owners)
     rows = without_target(
-        fitted_of(explainer), decode(verifier.schema, owners.table, owners.codes, found.codes)
+        fitted_of(explainer),
+        decode(question.fitted.schema, owners.table, owners.codes, found.codes),
     )
     lines = pd.DataFrame({"row": found.owners, "start": found.start, "step": found.step})
     lines = lines.drop(columns=[] if path else "step").assign(
@@ -81,7 +81,7 @@ def unverified(
 
 def open_study(
     explainer: Explainer, method: Any, table: Any, desired: Any, rules: Any, threshold: Any
-) -> tuple[Verifier, Cases]:
+) -> tuple[Question, Cases]:
     """As in the papers, only the decider counts."""
     request = Request(
         desired=desired,
@@ -94,11 +94,11 @@ def open_study(
     if not isinstance(explainer, Explainer) or request.published_method is None:
         raise InputError("Give an Explainer, then a method such as ifonly.methods.Gradient().")
     question = ask(fitted_of(explainer), request)
-    return question.verifier, question.read(question.fitted.read(table).source).readable()
+    return question, question.read(question.fitted.read(table).source).readable()
 
 
 def propose(
-    verifier: Verifier,
+    question: Question,
     method: Method,
     cases: Cases,
     seed: int,
@@ -106,7 +106,7 @@ def propose(
     path: bool = False,
     all_draws: bool = False,
 ) -> Proposals:
-    networks = networks_for_a_method(verifier.draws)
+    verifier, networks = question.verifier, question.guides()
 
     def one_batch(at: np.ndarray, abandoned: Event) -> tuple[np.ndarray, np.ndarray]:
         places, codes = [np.zeros((0, 3), int)], [cases.codes[:0]]
@@ -118,7 +118,7 @@ def propose(
             codes.append(np.where(np.isnan(cases.codes[row]), np.nan, points[step, start]))
         return np.concatenate(places), np.concatenate(codes)
 
-    size = batch_size(len(cases), verifier.schema.width)
+    size = batch_size(len(cases), verifier.schema.width, Searcher.smallest_batch)
     places, codes = joined(run_all(one_batch, batches(len(cases), size)))
     owners, start, step = places.T
     verdict = verify_codes(replace(verifier, real_rows=None), cases.take(owners), codes)

@@ -24,6 +24,7 @@ class ColumnPolicy:
     fixed: bool
     options: np.ndarray | None  # the only codes that a new value may take
     ranks: np.ndarray | None  # each category's place, where they are ordered
+    protected: bool = False  # fixed by the model, and not by a rule that could be loosened
 
     def shift(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         """The signed size of a change: in the column's units, or in steps of its order."""
@@ -68,7 +69,7 @@ class ColumnPolicy:
         rule, shift = self.rule, self.shift(old, new)
         slack = _ROUNDING * np.maximum(np.abs(old), np.abs(new))
         broken = {
-            "fixed": np.full(shift.shape, self.fixed),
+            "protected" if self.protected else "fixed": np.full(shift.shape, self.fixed),
             "missing": np.isnan(old + new),
             "order": np.isnan(shift) & ~np.isnan(old + new),
             "max_change": np.abs(shift) > rule.largest_change(old) + slack,
@@ -98,7 +99,8 @@ class ColumnPolicy:
     def without(self, key: str) -> "ColumnPolicy":
         if key == "fixed":
             return replace(self, fixed=False)
-        return bind_column(self.column, replace(self.rule, **{key: None}), self.fixed)  # type: ignore[arg-type]
+        rule = replace(self.rule, **{key: None})  # type: ignore[arg-type]
+        return replace(bind_column(self.column, rule, self.fixed), protected=self.protected)
 
 
 def bind_column(column: Column, rule: ColumnRule, fixed: bool) -> ColumnPolicy:

@@ -104,8 +104,9 @@ class Policy:
     def rules(self) -> list[Rule]:
         """The user's rules that narrow what may change."""
         keys = ("min", "max", "max_change", "direction", "allowed", "step")
-        rules = [Rule("fixed", at) for at, column in enumerate(self.columns) if column.fixed]
-        for at, column in enumerate(self.columns):
+        columns = [(at, column) for at, column in enumerate(self.columns) if not column.protected]
+        rules = [Rule("fixed", at) for at, column in columns if column.fixed]
+        for at, column in columns:
             rules += [Rule(key, at) for key in keys if getattr(column.rule, key) is not None]
         if self.max_columns < len(self.columns):
             rules.append(Rule("max_columns", text=str(self.max_columns)))
@@ -143,6 +144,10 @@ def bind(rules: RuleSet, schema: Schema) -> Policy:
     policies = [
         bind_column(column, by_name.get(column.name, ColumnRule()), column.name in fixed)
         for column in schema.columns
+    ]
+    policies = [
+        replace(each, fixed=True, protected=True) if each.column.name in schema.protected else each
+        for each in policies
     ]
     positions = {column.name: at for at, column in enumerate(schema.columns)}
 

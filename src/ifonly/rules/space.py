@@ -91,6 +91,13 @@ class Space:
         own = self.origin[:, self.grid_columns]
         return np.where(np.abs(points - own) < _TOLERANCE * self.step, own, points)
 
+    def as_typed(self, codes: np.ndarray) -> np.ndarray:
+        """Codes that lie on the grid but for rounding, as points."""
+        points = np.nan_to_num(codes)
+        numbers, own = points[:, self.grid_columns], self.origin[:, self.grid_columns]
+        points[:, self.grid_columns] = np.where(numbers == own, own, self.snapped(numbers))
+        return points
+
     def legalised(self, wanted: np.ndarray) -> np.ndarray:
         """For any codes, near points that every column's rules and `max_columns` allow."""
         points, own, to = (

@@ -11,7 +11,7 @@ from ifonly.search.candidates import Candidates
 from ifonly.search.problem import Problem, pose
 from ifonly.search.searcher import Searcher
 from ifonly.search.sweep import exhaust
-from ifonly.verify.verifier import CHALLENGERS, FLOOR, Verifier, own_slack
+from ifonly.verify.verifier import CHALLENGERS, FLOOR, Verifier, challengers_slack
 
 # Loosening one rule at a time is tried for this many of a case's suspects.
 _MOST_SUSPECTS = 6
@@ -31,21 +31,26 @@ class Obstacle:
     exhausted: bool = False  # every legal point was judged
     responds: bool = True  # some change moves the models, with the rules or without
     way_out: WayOut | None = None
+    impossible: bool = False  # proved: the user's models accept no legal change
 
 
-def find_obstacles(searcher: Searcher, problem: Problem, best: Candidates) -> np.ndarray:
+def find_obstacles(
+    searcher: Searcher, problem: Problem, best: Candidates, impossible: np.ndarray
+) -> np.ndarray:
     """An `Obstacle` for each case that `best` does not answer. This may still improve `best`."""
     can_move = problem.space.can_move
     obstacles = np.array([Obstacle(bool(each)) for each in can_move], object)
     if not searcher.thorough or (best.slack >= 0).all():
         return obstacles
-    exhausted = exhaust(problem, best)
+    exhausted = exhaust(problem, best, impossible)
     ways_out, best_slack = _ways_out(searcher, problem, best)
     stuck = np.flatnonzero(best.slack < 0)
     cases = problem.cases.take(stuck)
     before = problem.verifier.assess(cases, cases.codes).slack.min(axis=1)
     for row, gain in zip(stuck, best_slack[stuck] - before, strict=True):
-        obstacles[row] = Obstacle(can_move[row], exhausted[row], gain > _NO_RESPONSE, ways_out[row])
+        obstacles[row] = Obstacle(
+            can_move[row], exhausted[row], gain > _NO_RESPONSE, ways_out[row], impossible[row]
+        )
     return obstacles
 
 
@@ -94,6 +99,6 @@ def _broken(problem: Problem, points: np.ndarray, demands: list[Rule]) -> list[t
     breaches = verifier.policy.breaches(cases.codes, codes)
     if problem.limits_anomaly:
         breaches[FLOOR] = problem.anomaly_excess(points) > 0
-    breaches[CHALLENGERS] = own_slack(verifier.challengers, cases, codes).min(axis=1) < 0
+    breaches[CHALLENGERS] = challengers_slack(verifier.challengers, cases, codes).min(axis=1) < 0
     rules = [rule for rule in demands if rule in breaches]
     return [tuple(rule for rule in rules if breaches[rule][row]) for row in range(len(points))]

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from ifonly.rules.space import Space, compile_space
 from ifonly.verify.cases import Cases
 from ifonly.verify.goal import Goal
-from ifonly.verify.verifier import SAFETY_MARGIN, Verifier, own_slack
+from ifonly.verify.verifier import SAFETY_MARGIN, Verifier, challengers_slack, own_margins
 
 # Taken from the slack of a point that breaks a limit, so that it ranks below all that do not.
 OUT_OF_BOUNDS = 1e3
@@ -68,11 +68,14 @@ class Problem:
         if not verifier.draws_have_a_say:
             return self.own_models_slack(points)
         slack = verifier.assess(self.cases, codes).slack
-        slack = np.minimum(slack, own_slack(verifier.challengers, self.cases, codes))
+        slack = np.minimum(slack, challengers_slack(verifier.challengers, self.cases, codes))
         return combined(slack, np) - 2 * SAFETY_MARGIN
 
     def own_models_slack(self, points: np.ndarray) -> np.ndarray:
-        slack = own_slack(self.verifier.own_models, self.cases, self.space.codes(points))
+        verifier, codes = self.verifier, self.space.codes(points)
+        slack = challengers_slack(verifier.challengers, self.cases, codes)
+        if verifier.decider is not None:
+            slack = np.minimum(slack, own_margins(verifier.decider, self.cases, codes)[1])
         return combined(slack, np) - 2 * SAFETY_MARGIN
 
     def slack(self, points: np.ndarray) -> np.ndarray:
@@ -110,6 +113,13 @@ def pose(verifier: Verifier, cases: Cases, must_stop: Callable[[], bool]) -> Pro
     if verifier.real_rows is not None and verifier.floor:
         max_anomaly = verifier.real_rows.max_anomaly(verifier.floors(cases), cases.goal)
     space = compile_space(verifier.policy, verifier.schema, cases.codes)
+    if verifier.schema.unread and not verifier.challengers:
+        idle = np.array(
+            [column.name in verifier.schema.unread for column in verifier.schema.columns]
+        )
+        for relation in verifier.policy.relations:
+            idle[relation.columns] = False
+        space = space.barring(np.broadcast_to(idle, cases.codes.shape))
     return Problem(verifier, cases, space, max_anomaly, must_stop)
 
 

@@ -3,8 +3,11 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+import numpy as np
+
 from ifonly.search.candidates import Candidates
 from ifonly.search.problem import Problem
+from ifonly.search.trees.bounds import lower_bounds
 
 
 class Searcher(ABC):
@@ -12,6 +15,8 @@ class Searcher(ABC):
 
     # Whether its failure says something about the problem. That of a published method does not.
     thorough: ClassVar[bool] = True
+    # Fewer cases than this are not worth a core of their own.
+    smallest_batch: ClassVar[int] = 32
 
     @abstractmethod
     def search(self, problem: Problem, *, last_resort: bool = True) -> Candidates:
@@ -24,6 +29,13 @@ class Searcher(ABC):
         """Where it matters whether there is an answer, more than what it costs."""
         return self.search(problem, last_resort=False)
 
+    def bounds(self, problem: Problem, best: Candidates, *, prove: bool) -> np.ndarray:
+        """For each case, a cost that no answer can undercut, or NaN. This may improve `best`."""
+        decider = problem.verifier.decider
+        if decider is None or decider.copy is None or not self.thorough:
+            return np.full(len(problem), np.nan)
+        return lower_bounds(problem, best, prove=prove)
+
     def warm_up(self, problem: Problem) -> None:
         """Compile whatever a later call could be the first to need. `problem` has one case."""
-        self.search(problem)
+        self.bounds(problem, self.search(problem), prove=False)

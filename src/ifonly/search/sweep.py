@@ -22,10 +22,10 @@ def sweep(problem: Problem, best: Candidates) -> np.ndarray:
     return np.flatnonzero((best.cost_if_passing < before) & np.isfinite(grids.values))
 
 
-def exhaust(problem: Problem, best: Candidates) -> np.ndarray:
+def exhaust(problem: Problem, best: Candidates, impossible: np.ndarray) -> np.ndarray:
     """Judge every legal point of the cases without an answer, where that can be done; say which."""
     grids = _Grids(problem, np.full(len(problem), np.inf))
-    complete = (best.slack < 0) & np.isinf(grids.values)
+    complete = (best.slack < 0) & np.isinf(grids.values) & ~impossible
     for owners, points in grids.points(np.flatnonzero(complete)):
         for refuses in _REFUSALS:
             left = np.flatnonzero(~refuses(problem.take(owners), points))

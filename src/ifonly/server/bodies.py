@@ -34,6 +34,7 @@ class Explain(_Judged):
     cases: _Rows
     count: int = Field(1, ge=1, le=limits.ANSWERS_PER_CASE)
     norm: Literal["l1", "l2"] = "l1"
+    prove: bool = False
     time_limit: float = Field(limits.SEARCH_SECONDS, ge=0, le=limits.SEARCH_SECONDS)
     seed: int = Field(0, ge=0, lt=2**32)
 

@@ -39,6 +39,7 @@ def schema(fitted: Fitted) -> dict[str, Any]:
         "columns": [_column(column) for column in fitted.schema.columns],
         "extra_columns": extra_names(fitted),
         "checking_draws": fitted.draws.checking,
+        "draws": fitted.draws.description,
         "plausibility": fitted.sample is not None,
         "quality": text.model(fitted.diagnostics),
         "warnings": fitted.diagnostics["warnings"],

@@ -109,4 +109,4 @@ def _compile(fitted: Fitted) -> None:
     explain(fitted, case, request)
     question = ask(fitted, request)
     problem = pose(question.verifier, question.read(case).readable(), lambda: False)
-    searcher_for(fitted.draws, None, 0).warm_up(problem)
+    searcher_for(question.verifier, 0).warm_up(problem)

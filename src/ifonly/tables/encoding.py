@@ -29,6 +29,14 @@ class Encoding:
         """For each column, what its numbers are divided by."""
         return np.array([getattr(column, "scale", 1.0) for column in self.schema.columns])
 
+    @cached_property
+    def visible(self) -> np.ndarray:
+        """For each input: 1, or 0 if its column is hidden, and so always looks average."""
+        columns, hidden = self.schema.columns, self.schema.hidden
+        return np.repeat([c.name not in hidden for c in columns], np.diff(self.offsets)).astype(
+            "f4"
+        )
+
     def input_of(self, columns: Any, codes: np.ndarray) -> np.ndarray:
         """The input that stands for each of those cells."""
         return self.offsets[columns] + np.where(self.schema.numeric[columns], 0, codes).astype(int)
@@ -40,7 +48,7 @@ class Encoding:
         for column, start in zip(self.schema.columns, self.offsets, strict=False):
             if isinstance(column, NumberColumn):
                 spans[start] = column.span / column.scale
-        return spans
+        return spans * self.visible
 
     def encode(self, codes: np.ndarray) -> np.ndarray:
         """Numbers standardised, with a flag where they may be missing, and categories one-hot.
@@ -62,7 +70,7 @@ class Encoding:
             inputs[missing[:, at], starts[at] : self.offsets[at + 1]] = 0
             if numeric[at] and self.schema.columns[at].width > 1:
                 inputs[:, starts[at] + 1] = missing[:, at]
-        return inputs
+        return inputs * self.visible if self.schema.hidden else inputs
 
     @cached_property
     def _centres(self) -> np.ndarray:

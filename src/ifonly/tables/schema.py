@@ -18,6 +18,13 @@ class Schema:
     left_out: dict[str, str]  # name -> why
     input_names: tuple[str, ...]  # both of the above, in the training table's order
     image_shape: tuple[int, ...] | None = None
+    protected: tuple[str, ...] = ()  # columns that never change
+    unread: tuple[str, ...] = ()  # by the user's model
+
+    @property
+    def hidden(self) -> set[str]:
+        """The columns that neither networks nor plausibility may read."""
+        return {*self.protected, *self.unread}
 
     @cached_property
     def width(self) -> int:

@@ -22,6 +22,13 @@ class ClassGoal(NamedTuple):
     threshold: Any  # (cases,): its probability
     log_odds: Any  # (cases,): likewise
 
+    @property
+    def rule(self) -> Threshold | None:
+        """The threshold, which every case shares."""
+        if not self.thresholded.any():
+            return None
+        return Threshold(int(self.thresholded[0].argmax()), float(self.threshold[0]))
+
     def margins(self, logits: Any, xp: Any = np) -> Any:
         """(..., cases, classes) -> (..., cases, 1)"""
 
@@ -48,10 +55,7 @@ class ClassGoal(NamedTuple):
 
     def reached_by(self, probabilities: np.ndarray) -> np.ndarray:
         """Exact at a tie, where margins are not. A forest's votes often tie."""
-        threshold = None
-        if self.thresholded.any():
-            threshold = Threshold(self.thresholded[0].argmax(), self.threshold[0])
-        return decide(probabilities, threshold) == self.desired.argmax(axis=1)
+        return decide(probabilities, self.rule) == self.desired.argmax(axis=1)
 
     def real_outcomes(self, outcomes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each outcome wanted: masks of the cases that want it, and the rows that have it."""

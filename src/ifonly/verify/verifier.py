@@ -13,7 +13,7 @@ from ifonly.tables.frames import Table
 from ifonly.tables.schema import Schema
 from ifonly.tables.target import Target
 from ifonly.verify.cases import Cases
-from ifonly.verify.goal import Goal
+from ifonly.verify.goal import ClassGoal, Goal, class_goal
 from ifonly.verify.real_rows import RealRows
 
 # What our own answers must pass by, in logits or standard deviations of the target. It exceeds
@@ -81,6 +81,13 @@ class Verifier:
     @property
     def has_probabilities(self) -> bool:
         return self.decider is None or self.decider.has_probabilities
+
+    def with_copies(self) -> "Verifier":
+        """In the place of the user's models, where we hold them. Only for guiding a search."""
+        if self.decider is None or self.decider.model is None or self.decider.copy is None:
+            return self
+        decider, *challengers = (replace(m, model=None) if m.copy else m for m in self.own_models)
+        return replace(self, decider=decider, challengers=tuple(challengers))
 
     def demands(self) -> list[Rule]:
         """All that could be loosened, besides the confidence."""
@@ -159,7 +166,9 @@ class Verifier:
         plausibility = self._plausibility(codes, cases.goal)
         if self.real_rows is not None:
             breaches[FLOOR] = plausibility < (self.floors(cases) if paired else self.floor)
-        breaches[CHALLENGERS] = own_slack(self.challengers, answers, codes).min(axis=-1) < margin
+        breaches[CHALLENGERS] = (
+            challengers_slack(self.challengers, answers, codes).min(axis=-1) < margin
+        )
 
         broken = _unbroken(len(codes))
         for rule, breaks in breaches.items():
@@ -194,18 +203,34 @@ def _unbroken(rows: int) -> np.ndarray:
 
 def own_margins(model: OwnModel, cases: Cases, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The output of a user's model, and its margins."""
-    values = model.values(cases.changed_to(codes))
-    output = cases.goal.as_output(values)
-    margins = cases.goal.margins(output)
-    tie = np.where(cases.goal.reached_by(values), 3 * SAFETY_MARGIN, -SAFETY_MARGIN)
+    rows, goal = cases.changed_to(codes), cases.goal
+    values = model.values(rows)
+    output = goal.as_output(values)
+    margins, reached = goal.margins(output), goal.reached_by(values)[:, None]
     # Tamed, since a tree's probability of 0 is an infinite margin that no tangent could cover.
     tamed = np.sign(margins) * np.log1p(np.log1p(np.abs(margins)))
-    return output, np.where(np.abs(margins) < 1e-12, tie[:, None], tamed)
+    # A model that we can copy has no rounding to fear, and its cheapest answer may be this close.
+    near = 1e-12 if model.copy is None else 3 * SAFETY_MARGIN
+    tamed = np.where(np.abs(margins) < near, np.where(reached, 3, -1) * SAFETY_MARGIN, tamed)
+    if model.habits.vetoes and len(rows):
+        assert isinstance(goal, ClassGoal)
+        if goal.rule in (None, model.habits.threshold):
+            refused = model.predicted(rows) != goal.desired.argmax(axis=1)
+            tamed[refused] = np.minimum(tamed[refused], -SAFETY_MARGIN)
+    return output, tamed
 
 
-def own_slack(models: tuple[OwnModel, ...], cases: Cases, codes: np.ndarray) -> np.ndarray:
+def challenger_margins(model: OwnModel, cases: Cases, codes: np.ndarray) -> np.ndarray:
+    """A model with a threshold of its own is judged by that."""
+    if model.habits.threshold and isinstance(cases.goal, ClassGoal):
+        desired = cases.goal.desired.argmax(axis=1)
+        cases = replace(cases, goal=class_goal(desired, model.target.width, model.habits.threshold))
+    return own_margins(model, cases, codes)[1]
+
+
+def challengers_slack(models: tuple[OwnModel, ...], cases: Cases, codes: np.ndarray) -> np.ndarray:
     """The least margins of all those models."""
     slack = np.full((len(codes), 1), np.inf)
     for model in models:
-        slack = np.minimum(slack, own_margins(model, cases, codes)[1])
+        slack = np.minimum(slack, challenger_margins(model, cases, codes))
     return slack

@@ -47,7 +47,7 @@ class Networks(Draws):
         return self._saved({"layers": len(layers)}, arrays)
 
     @classmethod
-    def restored(cls, saved: Saved, form: Form, given: Any) -> Draws:
+    def restored(cls, saved: Saved, form: Form, given: dict[str, Any]) -> Draws:
         fields, arrays = saved
         layers = [(arrays[f"weights.{n}"], arrays[f"biases.{n}"]) for n in range(fields["layers"])]
         if (layers[0][0].shape[1], layers[-1][1].shape[1]) != (
@@ -67,7 +67,10 @@ class OutsideNetworks(Networks):
     """Their function is the user's code, so a file holds only the parameters."""
 
     tag = "outside"
-    needs = "network"
+
+    @classmethod
+    def needs(cls, fields: dict[str, Any]) -> set[str]:
+        return {"network"}
 
     def saved(self) -> Saved:
         arrays: dict[str, Any] = {}
@@ -76,9 +79,10 @@ class OutsideNetworks(Networks):
         return self._saved({"tree": tree}, arrays)
 
     @classmethod
-    def restored(cls, saved: Saved, form: Form, given: Any) -> Draws:
+    def restored(cls, saved: Saved, form: Form, given: dict[str, Any]) -> Draws:
         fields, arrays = saved
-        stack = outside_stack(given, _unpacked(fields["tree"], arrays), form.schema, form.target)
+        parameters = _unpacked(fields["tree"], arrays)
+        stack = outside_stack(given["network"], parameters, form.schema, form.target)
         stack = replace(stack, steering=fields["steering"], noise=arrays.get("noise"))
         draws = cls(stack, Encoding(form.schema))
         check_same("network", arrays["network.values"], draws._fingerprint(arrays["network.codes"]))

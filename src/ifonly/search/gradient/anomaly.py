@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ifonly._util.compiled import compiled
+from ifonly._util.compiled import subroutine
 from ifonly.search.gradient.moves import SpaceArrays
 from ifonly.search.gradient.shortfalls import AnomalyLimit
 
@@ -18,7 +18,7 @@ class Distance(NamedTuple):
     ridge: float
 
 
-@compiled
+@subroutine
 def distance_of(space: SpaceArrays, limit: AnomalyLimit, case: int, point: np.ndarray) -> Distance:
     across = np.zeros(len(space.column_of))
     if not limit.limited:
@@ -40,7 +40,7 @@ def distance_of(space: SpaceArrays, limit: AnomalyLimit, case: int, point: np.nd
     return distance
 
 
-@compiled
+@subroutine
 def after_each(
     space: SpaceArrays,
     limit: AnomalyLimit,
@@ -60,7 +60,7 @@ def after_each(
     return squared
 
 
-@compiled
+@subroutine
 def follow(
     space: SpaceArrays,
     limit: AnomalyLimit,
@@ -86,12 +86,12 @@ def follow(
             distance.across[other] = _precision(basis, ridge, limit.input_of[other], raised)
 
 
-@compiled
+@subroutine
 def _precision(basis: np.ndarray, ridge: float, one: int, other: int) -> float:
     return ((one == other) - _dot(basis[one], basis[other])) / ridge
 
 
-@compiled
+@subroutine
 def _dot(one: np.ndarray, other: np.ndarray) -> float:
     # Two sums side by side, since each addition waits for the last.
     even, odd = one[-1] * other[-1] if len(one) % 2 else 0.0, 0.0

@@ -9,7 +9,7 @@ from math import inf
 
 import numpy as np
 
-from ifonly._util.compiled import compiled, dense
+from ifonly._util.compiled import compiled, dense, subroutine
 from ifonly.rules.space import Space
 from ifonly.search.gradient.moves import SpaceArrays, as_arrays, holdings
 from ifonly.search.gradient.problem import Tangent
@@ -66,7 +66,7 @@ def _fill(
             points[case, column] = point[column]
 
 
-@compiled
+@subroutine
 def _greedy(
     space: SpaceArrays,
     case: int,
@@ -150,12 +150,12 @@ def _greedy(
     return best if best_price < inf else point
 
 
-@compiled
+@subroutine
 def _power(cost: float, norm: int) -> float:
     return cost if norm == 1 else cost * cost
 
 
-@compiled
+@subroutine
 def _slides(
     here: float,
     slope: float,
@@ -186,7 +186,7 @@ def _slides(
     return if_open(enough), if_open(short if norm == 1 else min(short, gaining(part)))
 
 
-@compiled
+@subroutine
 def _within_column_limit(
     space: SpaceArrays,
     case: int,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ifonly._util.compiled import compiled, dense
+from ifonly._util.compiled import dense, subroutine
 from ifonly.rules.space import Space
 
 
@@ -32,7 +32,7 @@ def as_arrays(space: Space) -> SpaceArrays:
     return SpaceArrays._make([*arrays, column_of, int(space.max_columns)])
 
 
-@compiled
+@subroutine
 def holdings(space: SpaceArrays, case: int, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each column: what its change costs, and the move to the option that it holds, or -1."""
     costs, held, grids = np.zeros(len(point)), np.zeros(len(point), np.int64), len(space.step)

@@ -34,6 +34,7 @@ class GradientProblem(Problem):
         """The surrogate slack and its tangent."""
         slack, gradient = self._on_steering_draws(surrogate_slack_and_gradient, points)
         space, encoding = self.space, self.networks.encoding
+        gradient = gradient * encoding.visible
         slope = gradient[:, encoding.offsets[:-1]] / encoding.scales
 
         columns = space.option_column

@@ -9,7 +9,7 @@ from math import sqrt
 
 import numpy as np
 
-from ifonly._util.compiled import compiled, dense
+from ifonly._util.compiled import compiled, dense, subroutine
 from ifonly.search.gradient import shortfalls
 from ifonly.search.gradient.anomaly import Distance, after_each, distance_of, follow
 from ifonly.search.gradient.moves import SpaceArrays, as_arrays, holdings
@@ -137,7 +137,7 @@ def _repair_each(
             held[column] = -1 if on_grid else move
 
 
-@compiled
+@subroutine
 def _proposals(
     space: SpaceArrays,
     terms: Linear,
@@ -184,7 +184,7 @@ def _proposals(
     return codes
 
 
-@compiled
+@subroutine
 def _best_move(
     space: SpaceArrays,
     terms: Linear,
@@ -239,11 +239,11 @@ def _best_move(
     return best, best_cost
 
 
-@compiled
+@subroutine
 def _change(rate: np.ndarray, case: int, term: int, move: int, amount: float, held: int) -> float:
     return rate[case, term, move] * amount - (rate[case, term, held] if held >= 0 else 0.0)
 
 
-@compiled
+@subroutine
 def _beyond(squared: float, allowed: float) -> float:
     return _COST_OF_A_DEVIATION * (sqrt(max(squared, 0.0)) - allowed)

@@ -76,7 +76,7 @@ def relax(problem: GradientProblem, parameters: Any) -> tuple[Scene, Box]:
     lower[own_inputs] = -np.maximum.reduceat(upper, encoding.offsets[:-1], axis=1)[rows, categories]
 
     weight = np.array([policy.columns[at].rule.cost for at in column])
-    gain = np.where(is_level, 1, encoding.number_spans)
+    gain = np.where(is_level, encoding.visible, encoding.number_spans)
     gain, extent, deviation, weight = np.array([gain, extent, deviation, weight], np.float32)
     scene = Scene(
         parameters,

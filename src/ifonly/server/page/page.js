@@ -53,7 +53,7 @@ function goalForm(schema) {
 
 function votes(schema, confidence) {
   const count = schema.checking_draws;
-  return confidence === null ? [] : [["Confidence", `${percent(confidence)}: ${Math.round(confidence * count)} of ${count} networks`, confidence]];
+  return confidence === null ? [] : [["Confidence", `${percent(confidence)}: ${Math.round(confidence * count)} of ${count} ${schema.draws}`, confidence]];
 }
 
 const short = (value) => String(Number(value.toPrecision(4)));
@@ -107,6 +107,7 @@ function open(schema, cases) {
   byId("title").textContent = `What would change ${schema.target.join(", ")}?`;
   byId("quality").textContent = schema.quality.join(" ");
   byId("warnings").replaceChildren(...schema.warnings.map((words) => element("p", { className: "warning" }, `Warning: ${words}`)));
+  byId("draws").textContent = schema.draws;
   byId("picker").hidden = !cases.length;
   byId("row").max = cases.length - 1;
   byId("confidence-line").hidden = !schema.checking_draws;

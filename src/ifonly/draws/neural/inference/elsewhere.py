@@ -17,7 +17,7 @@ _SCORED_ROWS = 1_000
 
 
 def outside_draws(
-    data: TrainingData, network: Any, parameters: Any
+    network: Any, parameters: Any, data: TrainingData, _: Any
 ) -> tuple[OutsideNetworks, dict[str, Any]]:
     """Draws made elsewhere, scored on the table so that a mistake in wiring them up shows."""
     stack = outside_stack(network, parameters, data.schema, data.target)

@@ -1,0 +1,148 @@
+"""Advice from refits: does it survive retraining, and what does it cost beside the peers'?"""
+
+import logging
+import warnings
+from functools import cache, partial
+from itertools import product
+
+import baselines
+import numpy as np
+import pandas as pd
+from baselines import CONFIDENCES, RELEASE
+from common import add_row, interval, remembered, start_table, version
+from deployed import CASES, WITH_REFITS, explainer, tables, trained
+from matching import cost_ratio, matched
+
+import ifonly
+
+KINDS = {"LightGBM": "LightGBM", "forest": "Random forest", "logistic": "Logistic"}
+LEVELS = (None, *CONFIDENCES)
+MARGINS = (0.52, 0.55, 0.6, 0.65, 0.7, 0.8, 0.9, 0.95, 0.98)
+HALVINGS, RETRAININGS = 4, 10
+CODE = version("search/**/*.py", "verify/*.py", "draws/refits/*.py")
+
+
+@cache
+def ours(setting, confidence, plausible, margin=0.5):
+    """A line for each case, with the confidence that was reported."""
+
+    def compute():
+        result = explainer(setting.name, setting.kind, "refit").explain(
+            setting.cases,
+            1,
+            rules=setting.rules,
+            confidence=confidence,
+            plausible=plausible,
+            threshold=None if margin == 0.5 else {1: margin},
+        )
+        rows = result.counterfactuals
+        lines = setting.judge(dict(zip(rows.index, rows.to_numpy().tolist(), strict=True)))
+        return lines.assign(reported=result.summary["confidence"]).to_dict("list")
+
+    name = f"refits-{setting}-{confidence}-{plausible}-{margin}-{CODE}"
+    return pd.DataFrame(remembered(name, compute))
+
+
+@cache
+def theirs(setting, way):
+    """`way` is a peer, or a question to the release."""
+
+    def compute():
+        if isinstance(way, str):
+            return setting.judge(baselines.from_peer(setting, way)).to_dict("list")
+        return setting.judge(baselines.from_release(setting)[way]).to_dict("list")
+
+    return pd.DataFrame(remembered(f"refits-{setting}-{way}", compute))
+
+
+def settings_of(kind):
+    return [setting for setting in WITH_REFITS if kind in (None, setting.kind)]
+
+
+def survival():
+    start_table("refit-survival", "Asked: reported, survived (answered)", *KINDS.values())
+    for level in CONFIDENCES[1:]:
+        cells = []
+        for kind in KINDS:
+            lines = pd.concat(ours(s, level, p) for s in settings_of(kind) for p in (False, True))
+            found = lines[lines["usable"]]
+            survived = interval(found["survival"])
+            cells += [f"{found['reported'].mean():.2f}, {survived}, {len(found)}/{len(lines)}"]
+        add_row(str(level), *cells)
+    lines = pd.concat(ours(*each) for each in product(WITH_REFITS, LEVELS, (False, True)))
+    print(f"\nOf our {lines['given'].sum()} answers, {lines['usable'].sum()} are usable.")
+
+
+def costs():
+    def ladder(setting, plausible):
+        return (ours(setting, level, plausible) for level in LEVELS)
+
+    def against(way, plausible, setting):
+        return matched(theirs(setting, way), ladder(setting, plausible))
+
+    def against_a_margin(setting):
+        rungs = (ours(setting, None, False, margin) for margin in (0.5, *MARGINS))
+        margin, own, met = matched(ours(setting, 0.9, False), rungs)
+        return own, margin, met
+
+    rows = {
+        f"Commit {RELEASE} at 0.9, neither plausible": partial(against, (0.9, False), False),
+        f"Commit {RELEASE} at 0.9, both plausible": partial(against, (0.9, True), True),
+        "A margin tuned in hindsight, at ours for 0.9": against_a_margin,
+    }
+    for peer in baselines.peers(WITH_REFITS[0]):
+        rows[peer] = partial(against, peer, False)
+        rows[f"{peer}, ours plausible"] = partial(against, peer, True)
+    title = "Our cost over theirs at their survival, settings matched"
+    start_table("refit-cost", title, *KINDS.values(), "All")
+    for name, pair in rows.items():
+        add_row(name, *(cost_ratio(map(pair, settings_of(kind))) for kind in (*KINDS, None)))
+
+
+def with_new_rows(name, kind, halving):
+    """Deployed on half of the rows, so that the other half can replace them."""
+    train, test, outcome = tables(name)
+    random = np.random.default_rng(halving)
+    old, new = np.array_split(random.permutation(len(train)), 2)
+    quarter = len(old) // 4
+    samples = {
+        "Resampled": [random.choice(old, len(old)) for _ in range(RETRAININGS)],
+        "A quarter replaced": [
+            np.append(random.permutation(old)[quarter:], random.permutation(new)[:quarter])
+            for _ in range(RETRAININGS)
+        ],
+        "All replaced": [new],
+    }
+    later = {
+        way: [trained(kind, train.iloc[rows], outcome[rows], n + 1) for n, rows in enumerate(each)]
+        for way, each in samples.items()
+    }
+    model = trained(kind, train.iloc[old], outcome[old], 0)
+    fitted = ifonly.fit(train.iloc[old], outcome[old], model=model)
+    cases, lines = test[model.predict(test) == 0].head(CASES), []
+    for level in (*CONFIDENCES[1:], 0.99):
+        rows = fitted.explain(cases, 1, confidence=level).counterfactuals
+        if len(rows):
+            shares = {w: np.mean([m.predict(rows) for m in each]) for w, each in later.items()}
+            lines.append({"asked": level, **shares})
+    return lines
+
+
+def new_rows():
+    runs = product({s.name: None for s in WITH_REFITS}, KINDS, range(HALVINGS))
+    lines = pd.DataFrame(
+        line
+        for run in runs
+        for line in remembered(f"new-rows-{run}-{CODE}", partial(with_new_rows, *run))
+    )
+    start_table("new-rows", "Asked", *lines.columns[1:])
+    for level, group in lines.groupby("asked"):
+        add_row(str(level), *(interval(group[way]) for way in lines.columns[1:]))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    logging.disable()
+    survival()
+    costs()
+    new_rows()

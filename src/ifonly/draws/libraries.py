@@ -1,0 +1,164 @@
+"""How each library's models are opened, name their columns, and are asked for predictions.
+
+Models are told apart by their classes' names, so that no library is imported just to check.
+"""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ifonly._util.disk import existing_file
+from ifonly.errors import IfonlyError, InputError
+
+_LIBRARIES = ("lightgbm", "xgboost", "catboost", "statsmodels")
+# Wrappers that leave the scores as they are, and the attributes that may hold what they wrap.
+_WRAPPERS = {
+    "BaseSearchCV": ("best_estimator_",),
+    "FrozenEstimator": ("estimator",),
+    "BaseThresholdClassifier": ("estimator_", "estimator"),
+}
+_CONSTANT = "const"
+
+
+def library_of(model: Any) -> str:
+    modules = (kind.__module__.partition(".")[0] for kind in type(model).__mro__)
+    return next((module for module in modules if module in _LIBRARIES), "")
+
+
+def is_a(model: Any, *names: str) -> bool:
+    return any(kind.__name__ in names for kind in type(model).__mro__)
+
+
+def wrapped_by(model: Any) -> Any:
+    """None unless it is a wrapper."""
+    for kind, attributes in _WRAPPERS.items():
+        if is_a(model, kind):
+            return next((vars(model)[name] for name in attributes if name in vars(model)), None)
+    return None
+
+
+def layers_of(model: Any, step: int = -1) -> list[Any]:
+    """The model, what it wraps, and so on. `step` picks a pipeline's first step or its last."""
+    inner = wrapped_by(model)
+    if is_a(model, "Pipeline"):
+        inner = model.steps[step][1]
+    elif is_a(model, "CalibratedClassifierCV") and hasattr(model, "calibrated_classifiers_"):
+        inner = model.calibrated_classifiers_[0].estimator
+    return [model] if inner is None else [model, *layers_of(inner, step)]
+
+
+def opened(model: Any) -> Any:
+    """A path becomes the model that it holds."""
+    if not isinstance(model, str | os.PathLike):
+        return model
+    file = existing_file(model)
+    try:
+        return _open(file)
+    except ModuleNotFoundError as error:
+        raise IfonlyError(f"{model} needs {error.name}; install that, and try again.") from error
+    except Exception as error:
+        raise InputError(
+            f"{model} cannot be opened ({type(error).__name__}); give a whole LightGBM .txt, "
+            "XGBoost .json or .ubj, CatBoost .cbm, or joblib file."
+        ) from error
+
+
+def _open(file: Path) -> Any:
+    kind = file.suffix.lower()
+    if kind == ".txt":
+        import lightgbm
+
+        text = file.read_text("utf-8")
+        if "end of trees" not in text:  # on which LightGBM aborts the process
+            raise EOFError
+        return lightgbm.Booster(model_str=text)
+    if kind in (".json", ".ubj"):
+        import xgboost
+
+        booster = xgboost.Booster(model_file=file)
+        if booster.attr("scikit_learn") and booster.attr("best_iteration"):
+            return booster[: booster.best_iteration + 1]  # as the wrapper that saved it predicts
+        return booster
+    if kind == ".cbm":
+        import catboost
+
+        model = catboost.CatBoost().load_model(str(file))
+        return (catboost.to_classifier if len(model.classes_) else catboost.to_regressor)(model)
+    import joblib
+
+    return joblib.load(file)
+
+
+def declared_names(model: Any, names: Sequence[str]) -> list[str | None]:
+    """For each column that the model says it reads: which of `names` it is, or None."""
+    first, declared = layers_of(model, 0)[-1], getattr(model, "feature_names_in_", ())
+    if library_of(first) == "statsmodels":
+        if formula := getattr(first.model, "formula", None):
+            terms = formula.partition("~")[2]
+            return [n for n in names if re.search(rf"(?<![\w.]){re.escape(n)}(?![\w.])", terms)]
+        declared = [name for name in first.model.exog_names if name != _CONSTANT or name in names]
+    elif is_a(first, "Booster"):
+        declared = first.feature_name() if library_of(first) == "lightgbm" else first.feature_names
+    elif library_of(first) == "catboost":
+        declared = first.feature_names_
+    # LightGBM writes an underscore for each space.
+    spellings = {name.replace(" ", "_"): name for name in names} | {name: name for name in names}
+    return [spellings.get(str(name)) for name in (() if declared is None else declared)]
+
+
+def with_categories(model: Any, rows: Any) -> Any:
+    """LightGBM and XGBoost take text only as categories, which a table from a file lacks."""
+    first = layers_of(model, 0)[-1]
+    if library_of(first) not in ("lightgbm", "xgboost") or not isinstance(rows, pd.DataFrame):
+        return rows
+    text = [name for name, kind in rows.dtypes.items() if kind.kind == "O" and kind != "category"]
+    return rows.astype(dict.fromkeys(text, "category")) if text else rows
+
+
+def predictor(model: Any, *, classes: bool) -> Callable[[Any], Any]:
+    if library_of(model) == "xgboost" and is_a(model, "Booster"):
+        return model.inplace_predict
+    if library_of(model) == "statsmodels":
+        return partial(statsmodels_prediction, model)
+    if library_of(model) == "catboost" and not hasattr(model, "predict_proba") and classes:
+        return partial(model.predict, prediction_type="Probability")
+    wanted = ["predict_proba"] * classes + ["predict"]
+    return next((getattr(model, name) for name in wanted if hasattr(model, name)), model)
+
+
+def statsmodels_prediction(result: Any, rows: Any, **options: Any) -> Any:
+    return result.predict(with_constant(result, rows), **options)
+
+
+def with_constant(result: Any, rows: Any) -> Any:
+    """The column of ones that `add_constant` gave the training rows."""
+    names = list(result.model.exog_names)
+    if getattr(result.model, "formula", None):
+        return rows
+    if rows.shape[1] == len(names) - 1 and _CONSTANT in names:
+        return np.insert(np.asarray(rows, float), names.index(_CONSTANT), 1.0, axis=1)
+    return np.asarray(rows, float)
+
+
+def stated_threshold(model: Any) -> tuple[Any, float] | None:
+    """The label and the probability from which the model says that it gives that label."""
+    for layer in layers_of(model):
+        if is_a(layer, "CalibratedClassifierCV"):
+            return None
+        if is_a(layer, "BaseThresholdClassifier") and layer.response_method != "decision_function":
+            level = getattr(layer, "best_threshold_", getattr(layer, "threshold", "auto"))
+            if level != "auto" and hasattr(layer, "predict_proba"):
+                label = getattr(layer, "pos_label", None)
+                return layer.classes_[1] if label is None else label, float(level)
+        if library_of(layer) == "catboost" and len(getattr(layer, "classes_", ())) == 2:
+            with suppress(AttributeError):
+                if (level := layer.get_probability_threshold()) != 0.5:
+                    return layer.classes_[1], level
+    return None

@@ -1,0 +1,1 @@
+"""The user's own learner, fitted again on resampled rows."""

@@ -1,0 +1,126 @@
+"""An exact copy of a user's model, checked against the model itself."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from ifonly._util.threads import lock_of
+from ifonly.draws.own_model import OwnModel
+from ifonly.draws.trees.additive import additive
+from ifonly.draws.trees.ensembles import EXP, Ensembles, concatenate, is_acyclic, one_member, typed
+from ifonly.draws.trees.features import FeatureTrees, UnreadableError
+from ifonly.draws.trees.members import Member, members_of
+from ifonly.draws.trees.probes import Probes
+from ifonly.draws.trees.scoring import values_of
+from ifonly.draws.trees.translation import translated
+from ifonly.tables.rows import Rows
+from ifonly.tables.target import NumberTarget
+
+# In probability, or standard deviations of the target. XGBoost sums its leaves in float32.
+_TOLERANCE = 2e-5
+_MOST_SPLITS_CHECKED = 2_000
+
+
+def with_copy(own: OwnModel, examples: Rows) -> tuple[OwnModel, Probes]:
+    """Checked on the examples, on either side of its splits, and with missing cells."""
+    with unreadable_on_error(), warnings.catch_warnings(action="ignore"):
+        members_of(own.model, own.arranged(examples))  # most that are refused need no probes
+        probes = Probes(own, examples)
+        copy = copy_of(own, probes)
+        for rows in (examples, probes.rows(hard_rows(copy, probes, examples.codes))):
+            check(copy, own, rows, own.values(rows))
+    return replace(own, copy=copy, refuses_missing=probes.refuses_missing), probes
+
+
+def copy_of(own: OwnModel, probes: Probes) -> Ensembles:
+    """Unchecked."""
+    if own.habits.output == "labels" or own.habits.vetoes:
+        raise UnreadableError("its decisions do not follow from probabilities")
+    target = own.target
+    with lock_of(own.model):
+        members = members_of(own.model, probes.arranged)
+        e = concatenate([_compiled(member, probes) for member in members])
+    if (np.diff(e.first_score) != (1 if len(own.habits.codes) == 2 else target.width)).any():
+        raise UnreadableError("it does not have a score for each output")
+    if not is_acyclic(e.nodes[:, 1:]):
+        raise UnreadableError("its nodes are not in order")
+    fields = e._asdict() | {"first_member": [0, len(members)], "shifts": [0]}
+    if not isinstance(target, NumberTarget):
+        return typed(**fields | {"order": [np.argsort(own.order)]})
+    centre, scale = np.array(target.centre), np.array(target.scale)
+    if e.links[0] == EXP:
+        fields |= {"intercepts": e.intercepts - np.log(scale), "shifts": -centre[:1] / scale[:1]}
+    else:
+        fields |= {
+            "intercepts": (e.intercepts - centre) / scale,
+            "slopes": e.slopes / scale[:, None],
+            "leaves": e.leaves / scale[_score_of_each_leaf(e)],
+        }
+    return typed(**fields)
+
+
+def check(copy: Ensembles, own: OwnModel, rows: Rows, theirs: np.ndarray) -> None:
+    ours, allowed = values_of(copy, rows.codes)[0], np.full(theirs.shape, _TOLERANCE)
+    if isinstance(own.target, NumberTarget):
+        allowed *= 1 + np.abs(own.target.in_own_units(theirs) / own.target.scale) / 10
+    wrong = ~(np.abs(ours - theirs) <= allowed).all(axis=1)
+    if wrong.any():
+        raise UnreadableError(
+            f"what we read of it predicts otherwise for {wrong.sum():,} of {len(rows):,} rows"
+        )
+
+
+def hard_rows(
+    copy: Ensembles, probes: Probes, codes: np.ndarray, most: int = _MOST_SPLITS_CHECKED
+) -> np.ndarray:
+    """Real rows with one cell just beside a cut, or missing; and rows of shuffled cells."""
+    random, columns = np.random.default_rng(0), probes.schema.columns
+    ends = np.array([values[[0, -1]] for values in probes.values])[copy.column]
+    splits = np.flatnonzero(
+        (copy.width[copy.column] == 0) & (ends[:, 0] < copy.cut) & (copy.cut <= ends[:, 1])
+    )
+    splits = random.permutation(splits)[:most]
+    scale = np.array([10.0 ** getattr(c, "decimals", 0) for c in columns])[copy.column[splits]]
+    nearest = np.round(copy.cut[splits] * scale)
+    above = nearest + (nearest / scale < copy.cut[splits])
+    blank = np.delete(np.arange(len(columns)), probes.refuses_missing).repeat(4)
+    changed = np.concatenate([copy.column[splits], copy.column[splits], blank])
+    rows = codes[random.integers(len(codes), size=len(changed))]
+    rows[np.arange(len(rows)), changed] = np.concatenate(
+        [above / scale, (above - 1) / scale, np.full(len(blank), np.nan)]
+    )
+    return np.vstack([rows, random.permuted(codes[: most // 4], axis=0)])
+
+
+@contextmanager
+def unreadable_on_error() -> Iterator[None]:
+    """Whatever goes wrong in another library's internals, the model can still be asked."""
+    try:
+        yield
+    except UnreadableError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200].rstrip(".")
+        raise UnreadableError(f"reading it raised {type(error).__name__}: {cause}") from error
+
+
+def _compiled(member: Member, probes: Probes) -> Ensembles:
+    scores = member.scores
+    if isinstance(scores, FeatureTrees):
+        trees = translated(scores, member.features, probes)
+    else:
+        trees = additive(lambda rows: scores(member.features(rows)), probes)
+    return one_member(trees, probes.schema, member.link, member.knots)
+
+
+def _score_of_each_leaf(e: Ensembles) -> np.ndarray:
+    scores = np.zeros(len(e.leaves), int)
+    for score in range(1, len(e.intercepts)):
+        reached = e.roots[e.first_tree[score] : e.first_tree[score + 1]]
+        while len(reached):
+            scores[~reached[reached < 0]] = score
+            reached = np.unique(e.nodes[reached[reached >= 0], 1:])
+    return scores

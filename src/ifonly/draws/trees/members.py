@@ -1,0 +1,96 @@
+"""A user's model taken apart: the steps in front, then trees or a linear score, then a link."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ifonly.draws.libraries import is_a, library_of, statsmodels_prediction, wrapped_by
+from ifonly.draws.trees.catboost_trees import read_catboost
+from ifonly.draws.trees.ensembles import EXP, IDENTITY, LOGIT, PROBIT
+from ifonly.draws.trees.features import FeatureTrees, UnreadableError, as_matrix
+from ifonly.draws.trees.treelite_trees import read_trees
+
+_STATSMODELS_LINKS = {"Probit": PROBIT, "Logit": LOGIT, "Log": EXP, "Identity": IDENTITY}
+
+
+class Member(NamedTuple):
+    features: Callable[[Any], np.ndarray]  # from the rows that the model takes
+    scores: FeatureTrees | Callable[[np.ndarray], np.ndarray]  # of those features
+    link: int
+    knots: np.ndarray = np.zeros((0, 2))
+
+
+def members_of(model: Any, example: Any) -> list[Member]:
+    """`example` holds rows as the model takes them, with every category among them."""
+    if (inner := wrapped_by(model)) is not None:
+        return members_of(inner, example)
+    if is_a(model, "Pipeline"):
+        front = partial(_transformed, [step for _, step in model.steps[:-1]])
+        last = model.steps[-1][1]
+        example = front(example) if library_of(last) == "catboost" else None
+        return [
+            member._replace(features=partial(_composed, member.features, front))
+            for member in members_of(last, example)
+        ]
+    if is_a(model, "CalibratedClassifierCV"):
+        return [_calibrated(each, example) for each in model.calibrated_classifiers_]
+    if library_of(model) == "statsmodels":
+        return [_from_statsmodels(model)]
+    if library_of(model) == "catboost":
+        return [Member(*read_catboost(model, example))]
+    if hasattr(model, "coef_") and hasattr(model, "intercept_"):
+        return [_from_coefficients(model)]
+    return [Member(*read_trees(model))]
+
+
+def _transformed(steps: list[Any], rows: Any) -> Any:
+    for step in steps:
+        if hasattr(step, "transform"):  # unlike "passthrough", or a step that resamples
+            rows = step.transform(rows)
+    return rows
+
+
+def _composed(outer: Callable[[Any], Any], inner: Callable[[Any], Any], rows: Any) -> Any:
+    return outer(inner(rows))
+
+
+def _calibrated(fold: Any, example: Any) -> Member:
+    members, curve = members_of(fold.estimator, example), fold.calibrators[0]
+    if len(members) > 1 or len(fold.classes) > 2 or fold.method not in ("sigmoid", "isotonic"):
+        raise UnreadableError("only sigmoid and isotonic calibration of two classes is read")
+    if fold.method == "sigmoid":
+        knots = np.array([[curve.a_, curve.b_]])
+    else:
+        knots = np.column_stack([curve.X_thresholds_, curve.y_thresholds_])
+        knots = np.vstack([knots, knots[-1] + [1, 0]])  # so that there are at least two
+    # It calibrates the score where the model shows that, and else the probability.
+    link = IDENTITY if hasattr(fold.estimator, "decision_function") else members[0].link
+    return members[0]._replace(link=link, knots=knots.astype(float))
+
+
+def _from_coefficients(model: Any) -> Member:
+    weights = np.atleast_2d(as_matrix(model.coef_) if np.ndim(model.coef_) > 1 else model.coef_)
+    link = LOGIT if hasattr(model, "classes_") else IDENTITY
+    if is_a(getattr(getattr(model, "_base_loss", None), "link", None), "LogLink"):
+        link = EXP
+    return Member(as_matrix, lambda features: features @ weights.T + model.intercept_, link)
+
+
+def _from_statsmodels(result: Any) -> Member:
+    """A formula has its own steps in front, so the score stands in for the features."""
+    model = result.model
+    if is_a(model, "RegressionModel"):
+        link, options = IDENTITY, {}
+    else:
+        kind = model.family.link if is_a(model, "GLM") else model
+        name = "Log" if is_a(kind, "Poisson") else type(kind).__name__
+        if name not in _STATSMODELS_LINKS:
+            raise UnreadableError(f"statsmodels' {name} is not read")
+        link, options = _STATSMODELS_LINKS[name], {"which": "linear"}
+    return Member(
+        lambda rows: np.asarray(statsmodels_prediction(result, rows, **options))[:, None],
+        np.asarray,
+        link,
+    )

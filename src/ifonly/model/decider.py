@@ -1,0 +1,70 @@
+"""The user's model as the decider: its habits, its copy, and which columns it reads."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ifonly.draws.adoption import adopt
+from ifonly.draws.base import Form
+from ifonly.draws.labels import read_labels_option
+from ifonly.draws.own_model import OwnModel
+from ifonly.draws.trees.copying import with_copy
+from ifonly.draws.trees.features import UnreadableError
+from ifonly.draws.trees.members import members_of
+from ifonly.errors import InputError
+from ifonly.tables.rows import Rows
+
+# A column that changes nothing in the first is tried on the second number of rows.
+_TRIED_ROWS = (16, 2_000)
+
+
+class Decider(NamedTuple):
+    own: OwnModel
+    unread: tuple[str, ...]
+    why_no_copy: str
+    notices: list[str]
+    warnings: list[str]
+
+
+def examine(
+    model: Any, form: Form, rows: Rows, outcomes: np.ndarray, labels: Any, *, copy: bool
+) -> Decider:
+    """`rows` are training rows. Without `copy`, the model is only ever asked."""
+    codes = read_labels_option(labels, form.target)
+    own, notices, warnings = adopt("Your model", model, form, rows, outcomes, codes=codes)
+    columns = form.schema.columns
+    try:
+        copied, probes = with_copy(own, rows)
+    except UnreadableError as error:
+        read, why = _moves_its_output(own, rows), str(error)
+    else:
+        # By what reaches the learner, since a refit may use a column that this fit did not.
+        members = members_of(model, probes.arranged)
+        read = np.any([probes.dependence(m.features(probes.arranged)).any(1) for m in members], 0)
+        own, why = copied if copy else own, ""
+    unread = [column.name for column, is_read in zip(columns, read, strict=True) if not is_read]
+    return Decider(own, tuple(unread) if read.any() else (), why, notices, warnings)
+
+
+def _moves_its_output(own: OwnModel, rows: Rows) -> np.ndarray:
+    """For each column. Labels change too seldom to tell, so there only the names count."""
+    given = np.array([column.name in own.names for column in own.schema.columns])
+    if not own.has_probabilities or own.schema.image_shape:
+        return given
+    read = np.zeros(len(given), bool)
+    with suppress(InputError):  # it may refuse mixed rows
+        for count in _TRIED_ROWS:
+            some = rows.take(np.arange(min(count, len(rows))))
+            before, columns = own.values(some), np.flatnonzero(given & ~read)
+            for group in [columns] if count == _TRIED_ROWS[0] else columns[:, None]:
+                mixed = some.take(np.tile(np.arange(len(some)), len(group)))
+                codes = mixed.codes.reshape(len(group), len(some), len(given)).copy()
+                for at, column in enumerate(group):
+                    codes[at, :, column] = np.roll(some.codes[:, column], 1)
+                after = own.values(replace(mixed, codes=codes.reshape(mixed.codes.shape)))
+                moved = np.abs(after.reshape(len(group), *before.shape) - before) > 1e-12
+                read[group] = moved.any(axis=(1, 2))
+        return read
+    return given

@@ -1,0 +1,117 @@
+"""Which draws `fit` makes: refits of the user's learner, or networks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ifonly.draws.base import Draws, steering_count
+from ifonly.draws.refits.learners import can_be_cloned
+from ifonly.draws.refits.refits import DEFAULT_REFITS, refit_draws
+from ifonly.draws.refits.refitter import RefitError, Refitter
+from ifonly.draws.trees.features import UnreadableError
+from ifonly.errors import InputError, require_choice, require_whole
+from ifonly.model.decider import Decider
+from ifonly.tables.rows import unchanged
+from ifonly.tables.training import TrainingData
+
+_NETWORKS = ("mclmc", "nuts", "sgmcmc", "variational", "dropout", "ensemble", "mlp")
+_DEFAULT_WIDTHS = (150, 150)
+_DEFAULT_NETWORKS = 192
+_FEWEST_REFITS, _MOST_REFITS = 4, 10_000
+
+Made = tuple[Draws, dict[str, Any]]  # and their diagnostics
+
+
+@dataclass(frozen=True)
+class Inference:
+    """The arguments of `fit` that say how the draws are made."""
+
+    name: str = "auto"
+    hidden: Any = None
+    draws: int | None = None
+    adversarial: float | None = None
+    refit: Any = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_choice("inference", self.name, ("auto", "refit", *_NETWORKS))
+        if self.refit is not None and not callable(self.refit):
+            raise InputError("refit must be a function of rows and outcomes that returns a model.")
+        if self._asks_for_refits and self.asks_for_networks:
+            raise InputError(
+                "Refits are your own learner, and not networks; leave out hidden, adversarial and "
+                "any other inference, or else refit."
+            )
+
+    @property
+    def asks_for_networks(self) -> bool:
+        return self.name in _NETWORKS or self.hidden is not None or self.adversarial is not None
+
+    @property
+    def _asks_for_refits(self) -> bool:
+        return self.name == "refit" or self.refit is not None
+
+    def most_checking(self, *, refits: bool) -> int:
+        """As far as is known before fitting. `refits` says whether there is a model to refit."""
+        if (refits or self._asks_for_refits) and not self.asks_for_networks:
+            draws = max(self.draws or 0, _DEFAULT_NETWORKS)
+        else:
+            from ifonly.draws.neural.inference.training import draw_count  # which imports JAX
+
+            draws = draw_count(self.name, self.draws)
+        return draws - steering_count(draws)
+
+    def make(self, data: TrainingData, decider: Decider | None) -> Made:
+        if decider is None and self._asks_for_refits:
+            raise InputError("Refits are of your own model; pass it as model (--model).")
+        if decider is None or self.asks_for_networks:
+            return self._networks(data)
+        if self.refit is None and not can_be_cloned(decider.own.model):
+            how = "pass refit (--refit), a function of rows and outcomes that fits it"
+            if self._asks_for_refits:
+                raise InputError(f"Your model cannot be cloned and fitted again; {how}.")
+            return self._stand_in(data, f"cannot be cloned. To have refits of it vote, {how}")
+        why = decider.why_no_copy if self.refit is None else ""
+        try:
+            if not why:
+                return self._refits(data, decider, copies=True)
+        except UnreadableError as error:
+            why = str(error)
+        except RefitError as error:
+            if self._asks_for_refits:
+                raise
+            return self._stand_in(data, f"was not refitted. {str(error).rstrip('.')}")
+        if not self._asks_for_refits:  # they could not be saved without the training rows
+            return self._stand_in(
+                data,
+                f"cannot be stored as arrays: {why}. To have refits of it vote, choose "
+                'inference="refit" (--inference refit)',
+            )
+        slower = f"The refits get the black-box search, which is slower: {why}."
+        draws, report = self._refits(data, decider, copies=False)
+        return draws, report | {"notices": [slower]}
+
+    def _refits(self, data: TrainingData, decider: Decider, *, copies: bool) -> Made:
+        count = DEFAULT_REFITS if self.draws is None else self.draws
+        count = require_whole("draws", count, _FEWEST_REFITS, _MOST_REFITS)
+        rows = unchanged(data.table, data.codes)
+        refitter = Refitter(decider.own, self.refit, rows, data.outcomes, self.seed, copies)
+        draws, report = refit_draws(refitter, count)
+        notice = f"Confidence comes from {count} refits of your model on resampled rows."
+        return draws, report | {"notices": [notice] * (self.name == "auto")}
+
+    def _stand_in(self, data: TrainingData, why: str) -> Made:
+        draws, report = self._networks(data)
+        notice = f"Confidence comes from networks that stand in for your model, which {why}."
+        return draws, report | {"notices": [notice]}
+
+    def _networks(self, data: TrainingData) -> Made:
+        from ifonly.draws.neural.inference.training import train  # which imports JAX
+
+        return train(
+            data,
+            inference=self.name,
+            hidden=_DEFAULT_WIDTHS if self.hidden is None else self.hidden,
+            draws=self.draws,
+            adversarial=self.adversarial,
+            seed=self.seed,
+        )

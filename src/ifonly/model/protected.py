@@ -1,0 +1,52 @@
+"""Columns that advice must not turn on, such as race or sex."""
+
+import re
+
+from ifonly.errors import InputError, listing, suggestion
+from ifonly.tables.cells import LabelIndex
+from ifonly.tables.schema import Schema
+
+_SENSITIVE = re.compile(
+    r"\b(age|sex|gender|race|racial|ethnic\w*|religio\w*|nationality|native country|marital"
+    r"|disab\w*|pregnan\w*)\b"
+)
+
+
+def read_protected(names: tuple[str, ...], schema: Schema) -> tuple[str, ...]:
+    index = LabelIndex(schema.input_names)
+    found = [index.find(name) for name in names]
+    for name, position in zip(names, found, strict=True):
+        if position is None:
+            advice = suggestion(name, schema.input_names)
+            raise InputError(f"protected names {name!r}, which is not an input column; {advice}")
+    protected = tuple(dict.fromkeys(schema.input_names[at] for at in found if at is not None))
+    if {column.name for column in schema.columns} <= set(protected):
+        raise InputError("Every column is protected, so no advice is possible; protect fewer.")
+    return protected
+
+
+def sensitive_notice(schema: Schema) -> list[str]:
+    """A notice, or none."""
+    names = [c.name for c in schema.columns if _SENSITIVE.search(_in_words(c.name))]
+    names = [name for name in names if name not in schema.hidden]
+    if not names:
+        return []
+    return [
+        f"Advice may change or depend on {listing(names)}. If it must not, name "
+        f"{'them' if len(names) > 1 else 'it'} in protected (--protected)."
+    ]
+
+
+def read_by_the_model(names: list[str]) -> list[str]:
+    """A warning, or none."""
+    if not names:
+        return []
+    return [
+        f"Your model reads the protected {listing(names)}. Advice never changes "
+        f"{'them' if len(names) > 1 else 'it'}, but two people who differ only there may be "
+        "decided and advised differently; train the model without, if that must not be."
+    ]
+
+
+def _in_words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_\d]+", " ", name).lower()

@@ -1,0 +1,1 @@
+"""The search for tree ensembles and linear models, and proofs about them."""

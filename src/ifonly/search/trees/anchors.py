@@ -1,0 +1,135 @@
+"""One case's search: profile at an *anchor*, try what the profiles promise, and move the anchor."""
+
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from ifonly._util.compiled import compiled, subroutine
+from ifonly.draws.trees.ensembles import Ensembles
+from ifonly.search.trees.arrays import Columns, Goals, Normals, Relations
+from ifonly.search.trees.beam import beam, shortlist
+from ifonly.search.trees.margins import margin_of_rank
+from ifonly.search.trees.moves import list_moves
+from ifonly.search.trees.surrogate import distance_at, spread_with, surrogate_at
+
+_CANDIDATES = 6
+_VOTES_PER_ANCHOR = 2
+# After each miss, the draws are asked for this share of their spread more.
+_PUSH = 0.1
+# A saving of less than this share is not worth another anchor.
+_WORTHWHILE = 0.002
+
+
+class Vote(NamedTuple):
+    steering: int  # 0 if the draws have no say
+    dissent: int  # how many of the checking draws may refuse
+    spreads: float
+    least: float  # the margin at which a draw accepts
+
+
+@compiled
+def search_case(
+    columns: Columns,
+    goals: Goals,
+    relations: Relations,
+    normals: Normals,
+    own: Ensembles,
+    draws: Ensembles,
+    vote: Vote,
+    case: int,
+    point: np.ndarray,
+    anchors: int,
+    width: int,
+) -> bool:
+    """Whether there is an answer. `point` is the first anchor, and becomes the best point met."""
+    anchor, count = point.copy(), len(point)
+    best_cost, best_slack, anchor_votes, misses = inf, -inf, np.nan, 0
+    tried, filled = np.zeros(anchors * (_CANDIDATES + 1), np.int64), 0
+    for _ in range(anchors):
+        moves, held = (
+            list_moves(columns, relations, own, draws, case, anchor, best_cost),
+            np.zeros(count, np.int64),
+        )
+        for column in range(count):
+            held[column] = moves.first[column]
+            while moves.value[held[column]] < anchor[column]:
+                held[column] += 1
+        surrogate = surrogate_at(
+            own, draws, vote.steering, vote.spreads, goals, relations, case, anchor, moves, held
+        )
+        _correct(surrogate.terms, surrogate.deviations, surrogate.own_terms, anchor_votes, misses)
+        found, nearest = shortlist(_CANDIDATES, count), shortlist(1, count)
+        beam(
+            moves,
+            surrogate,
+            distance_at(normals, case, moves, held),
+            held,
+            columns.norm,
+            columns.max_columns,
+            best_cost * (1 - 1e-9),
+            1.0 + misses,
+            width,
+            tried[:filled],
+            found,
+            nearest,
+        )
+        promising, at_best = found.keys[0] < inf, best_cost < inf and _same(anchor, point)
+        if not promising and (at_best or (best_cost == inf and nearest.keys[0] == inf)):
+            break
+        candidates, votes, following = found if promising else nearest, 0, point.copy()
+        before, following_slack, following_votes = best_cost, -inf, np.nan
+        for place in range(len(candidates.keys) if promising or best_cost == inf else 0):
+            if candidates.keys[place] == inf or votes == _VOTES_PER_ANCHOR:
+                break
+            candidate, votes_slack = np.empty(count), np.nan
+            for column in range(count):
+                candidate[column] = moves.value[candidates.held[place, column]]
+            tried[filled], filled = candidates.hashes[place], filled + 1
+            slack = (
+                margin_of_rank(own, 0, len(own.order), 0, candidate, goals, case)
+                - goals.least[case]
+            )
+            if slack >= 0 and vote.steering:
+                votes_slack = margin_of_rank(
+                    draws, vote.steering, len(draws.order), vote.dissent, candidate, goals, case
+                )
+                votes_slack, votes = votes_slack - vote.least, votes + 1
+                slack = votes_slack
+            passes = slack >= 0 and promising
+            if passes or following_slack == -inf:
+                following, following_slack, following_votes = candidate, slack, votes_slack
+            if passes or (best_cost == inf and slack > best_slack and (promising or slack < 0)):
+                best_slack = slack
+                for column in range(count):
+                    point[column] = candidate[column]
+            if passes:
+                best_cost = found.keys[place]
+                break
+        if before > best_cost > (1 - _WORTHWHILE) ** columns.norm * before:
+            break
+        anchor, anchor_votes, misses = following, following_votes, (misses + 1) * (best_cost == inf)
+    return best_cost < inf
+
+
+@subroutine
+def _correct(
+    terms: np.ndarray, deviations: np.ndarray, first: int, votes: float, misses: int
+) -> None:
+    """Make the steering draws' estimate meet the vote at the anchor, where that is known."""
+    last, estimate, spread = len(terms) - 1, inf, 0.0
+    for end in range(deviations.shape[1]):
+        spread = spread_with(deviations, last, end, deviations[last]) / 2
+        estimate = min(estimate, terms[last, first + end] - spread)
+    for end in range(deviations.shape[1]):
+        terms[last, first + end] += (
+            votes - estimate if votes == votes else 0.0
+        ) - _PUSH * misses * spread
+
+
+@subroutine
+def _same(one: np.ndarray, other: np.ndarray) -> bool:
+    same = True
+    for at in range(len(one)):
+        same &= not abs(one[at] - other[at]) > 0
+    return same

@@ -1,0 +1,184 @@
+"""The values that a search considers for each column of one case. A *move* is one of them."""
+
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from ifonly._util.compiled import subroutine
+from ifonly.draws.trees.ensembles import Ensembles
+from ifonly.search.trees.arrays import Columns, Relations
+from ifonly.search.trees.grid import Grid, at_least, at_most, below, count_up_to, grid_of
+
+# With more cuts than this within reach, a column gets a ladder of values in their place.
+_MOST_CUTS = 128
+_EVEN_RUNGS = 20
+_HALVINGS = 18
+_ROOM = _MOST_CUTS + _EVEN_RUNGS + 4 * _HALVINGS + 8
+
+
+class Moves(NamedTuple):
+    first: np.ndarray  # for each column
+    value: np.ndarray  # ascending within a column
+    cost: np.ndarray
+    shift: np.ndarray  # from the case's own value, as relations count it
+    own: np.ndarray  # for each column: the move that leaves it as it is
+
+
+@subroutine
+def list_moves(
+    columns: Columns,
+    relations: Relations,
+    own: Ensembles,
+    draws: Ensembles,
+    case: int,
+    near: np.ndarray,
+    most_cost: float,
+) -> Moves:
+    """They lie closest together around the point `near`, whose own values are among them."""
+    count = len(near)
+    room = (_ROOM + 2 * len(relations.trigger)) * count + len(columns.option_code)
+    moves = empty_moves(count, room)
+    for column in range(count):
+        if not columns.step[column]:
+            add_options(columns, case, column, moves, most_cost, near[column])
+            continue
+        grid, start = grid_of(columns, case, column, most_cost), moves.first[column]
+        values, filled = moves.value[start:], 1
+        values[0] = grid.own
+        if grid.lower <= grid.upper:
+            filled = _add_numbers(values, grid, relations, own, draws, column, near[column])
+            for relation in range(len(relations.trigger)):
+                weight = relations.weights[relation, column]
+                if weight:
+                    room_left = _room(columns, relations, case, relation, near)
+                    exact = min(max(near[column] - room_left / weight, grid.lower), grid.upper)
+                    filled = _insert(values, filled, at_least(grid, exact))
+                    filled = _insert(values, filled, at_most(grid, exact))
+        if near[column] == near[column]:
+            filled = _insert(values, filled, near[column])
+        finish_numbers(columns, case, column, moves, filled)
+    return moves
+
+
+@subroutine
+def empty_moves(columns: int, room: int) -> Moves:
+    first, own = np.zeros(columns + 1, np.int64), np.zeros(columns, np.int64)
+    return Moves(first, np.empty(room), np.empty(room), np.empty(room), own)
+
+
+@subroutine
+def add_options(
+    columns: Columns, case: int, column: int, moves: Moves, most_cost: float, also: float
+) -> None:
+    own, at, placed = columns.origin[case, column], moves.first[column], False
+    start, stop = columns.first_option[column], columns.first_option[column + 1]
+    for option in range(start, stop + 1):
+        if not placed and (option == stop or not columns.option_code[option] < own):
+            moves.value[at], moves.cost[at], moves.shift[at], moves.own[column] = own, 0.0, 0.0, at
+            at, placed = at + 1, True
+        if option < stop:
+            code, cost = columns.option_code[option], columns.option_cost[case, option]
+            if code != own and cost < inf and (cost <= most_cost or code == also):
+                moves.value[at], moves.cost[at] = code, cost
+                moves.shift[at] = columns.option_shift[case, option]
+                at += 1
+    moves.first[column + 1] = at
+
+
+@subroutine
+def finish_numbers(columns: Columns, case: int, column: int, moves: Moves, count: int) -> None:
+    """Once a column's values are in place."""
+    moves.first[column + 1] = moves.first[column] + count
+    for at in range(moves.first[column], moves.first[column + 1]):
+        shift = moves.value[at] - columns.origin[case, column]
+        if not abs(shift) > 0:
+            shift, moves.own[column] = 0.0, at
+        cost = abs(shift) * columns.unit_cost[column]
+        moves.shift[at], moves.cost[at] = shift, cost if columns.norm == 1 else cost * cost
+
+
+@subroutine
+def cuts_of(e: Ensembles, column: int) -> np.ndarray:
+    return e.cut[e.first_split[column] : e.first_split[column + 1]]
+
+
+@subroutine
+def _add_numbers(
+    values: np.ndarray,
+    grid: Grid,
+    relations: Relations,
+    own: Ensembles,
+    draws: Ensembles,
+    column: int,
+    near: float,
+) -> int:
+    """Where nothing but trees reads the column, each is the nearest legal value past a split."""
+    own_cuts, draws_cuts, filled = cuts_of(own, column), cuts_of(draws, column), 1
+    smooth = own.slopes[0, column] != 0 or draws.slopes[0, column] != 0
+    for score in range(len(own.slopes)):
+        smooth |= own.slopes[score, column] != 0
+    for relation in range(len(relations.trigger)):
+        smooth |= relations.weights[relation, column] != 0
+    start, stop = count_up_to(own_cuts, grid.lower), count_up_to(own_cuts, grid.upper)
+    for cut in own_cuts[start : stop if stop - start <= _MOST_CUTS else start]:
+        filled = _insert(
+            values, filled, at_least(grid, cut) if cut > grid.own else below(grid, cut)
+        )
+    filled = _insert(values, filled, min(max(grid.own, grid.lower), grid.upper))
+    if not smooth and stop - start <= _MOST_CUTS and len(draws.order) <= len(own.order):
+        return filled
+
+    span = grid.upper - grid.lower
+    for rung in range(_EVEN_RUNGS + 1 + 4 * _HALVINGS):
+        if rung <= _EVEN_RUNGS:
+            value = grid.lower + span * rung / _EVEN_RUNGS
+        else:
+            halving, kind = divmod(rung - _EVEN_RUNGS - 1, 4)
+            distance = span / (8 << halving) * (1 if kind % 2 else -1)
+            if abs(distance) < grid.step / 2 or (halving > 6 and not smooth):
+                break
+            if kind >= 2 and (near == grid.own or halving > 3):
+                continue
+            value = (near if kind < 2 else grid.own) + distance
+        value = min(max(value, grid.lower), grid.upper)
+        rises = value > grid.own
+        value = at_least(grid, value) if rises else at_most(grid, value)
+        if not smooth:
+            cut = grid.own
+            for cuts in (own_cuts, draws_cuts):
+                at = count_up_to(cuts, value) - rises
+                if 0 <= at < len(cuts):
+                    cut = max(cut, cuts[at]) if rises else min(cut, cuts[at])
+            if cut == grid.own:
+                continue
+            value = at_least(grid, cut) if rises else below(grid, cut)
+        filled = _insert(values, filled, min(max(value, grid.lower), grid.upper))
+    return filled
+
+
+@subroutine
+def _room(
+    columns: Columns, relations: Relations, case: int, relation: int, point: np.ndarray
+) -> float:
+    room = relations.room[case, relation]
+    for column in range(len(point)):
+        shift = point[column] - columns.origin[case, column] if columns.step[column] else 0.0
+        for option in range(columns.first_option[column], columns.first_option[column + 1]):
+            if columns.option_code[option] == point[column]:
+                shift = columns.option_shift[case, option]
+        if shift == shift:
+            room += relations.weights[relation, column] * shift
+    return room
+
+
+@subroutine
+def _insert(values: np.ndarray, filled: int, value: float) -> int:
+    """Into the sorted start of `values`, unless it is there. Gives their new number."""
+    at = count_up_to(values[:filled], value)
+    if at and values[at - 1] == value:
+        return filled
+    for later in range(filled, at, -1):
+        values[later] = values[later - 1]
+    values[at] = value
+    return filled + 1
