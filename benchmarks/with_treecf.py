@@ -33,7 +33,9 @@ class Treecf:
             for feature, name in zip(self.features, self.numbers, strict=False)
             for decimals in [next(d for d in range(9) if train[name].round(d).equals(train[name]))]
         }
-        self.target = treecf.Target.probability(range=(0.5 + 1e-9, 1))
+        # A forest's raw score is its probability.
+        target = treecf.Target.raw if setting.kind == "forest" else treecf.Target.probability
+        self.target = target(range=(0.5 + 1e-9, 1))
 
     def answers(self, backend):
         """Rows by case, how many are proved cheapest, and the seconds, without any setting up."""
