@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save_file
 import ifonly
 from ifonly.explainer import fitted_of
 from ifonly.model.file import checksum
-from ifonly.rules.policy import bind
+from ifonly.rules.binding import bind
 from ifonly.rules.spec import as_rules
 from ifonly.tables.training import read_training_data
 

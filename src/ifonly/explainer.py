@@ -23,6 +23,7 @@ from ifonly.model.fitted import Fitted
 from ifonly.model.inference import Inference
 from ifonly.report import text
 from ifonly.results import Audit, Explanations, PriceOfCertainty, contents_of
+from ifonly.rules import suggestions
 from ifonly.rules.spec import Rules, column_names
 from ifonly.tables.cells import Label
 from ifonly.tables.target import ClassTarget
@@ -50,6 +51,7 @@ def fit(
     refit: Callable[[Any, Any], Any] | None = None,
     labels: Mapping[Any, Any] | None = None,
     protected: Iterable[str | int] | None = None,
+    rules: RulesLike = None,
     threshold: Mapping[Any, float] | None = None,
     seed: int = 0,
 ) -> "Explainer":
@@ -72,6 +74,7 @@ def fit(
         refit: Your recipe: a function of rows and their outcomes that returns a fitted model.
         labels: Your model's code for each label, as in `{"rejected": 0, "approved": 1}`.
         protected: Columns that never change, and that neither the draws nor plausibility read.
+        rules: Saved with the model, for every `explain` and `audit` that brings none of its own.
         threshold: As in `{"approved": 0.7}`: give that class from that probability on.
         seed: One seed gives one model.
 
@@ -89,6 +92,7 @@ def fit(
         threshold=threshold,
         labels=labels,
         protected=None if protected is None else column_names("protected", protected),
+        rules=rules,
         copy=not how.asks_for_networks,
     )
     return _announced(fitted)
@@ -243,6 +247,7 @@ class Explainer:
         method: "Method | str" = "auto",
         threshold: Mapping[Any, float] | None = None,
         prove: bool = False,
+        ranges: bool = False,
         time_limit: float | None = None,
         seed: int = 0,
     ) -> Explanations:
@@ -250,19 +255,22 @@ class Explainer:
 
         Args:
             table: The cases; one case may be a dict.
-            desired: A label, or one for each case; with two classes, by default each case's other
-                one. For regression `(low, high)` with None for an open end, or a dict of such
-                pairs by output.
+            desired: A label, a set of labels of which any will do, or a list with one for each
+                case; with two classes, by default each case's other one. For regression
+                `(low, high)` with None for an open end, or a dict of such pairs by output.
             confidence: The share of the checking draws that must agree; "auto" is 0.9, or None
                 for a model of one draw. With None, only the decider counts.
-            rules: What may change: a `Rules`, a dict, or the path of a TOML file.
+            rules: What may change: a `Rules`, a dict, or the path of a TOML file. By default
+                those given to `fit`; `{}` for none.
             count: Up to this many answers for each case, which differ in the columns they change.
             norm: "l1" favours few changes, "l2" small ones.
             plausible: Steer toward real rows, to a plausibility of at least 0.05 or that number.
             challengers: More models of your own, which must all give the outcome too.
             method: One of the papers' searches, from `ifonly.methods`.
-            threshold: Overrides the one given to `fit`.
+            threshold: Overrides the one given to `fit`. Its value may be a list, with one for each
+                case, or the name of a column that holds those.
             prove: Spend longer on `summary.bound`, for your own trees or linear model.
+            ranges: Also say how far each new number may be missed, in `changes.low` and `high`.
             time_limit: Seconds for the whole call.
             seed: One seed gives one result.
 
@@ -272,6 +280,17 @@ class Explainer:
             ['found', 'found', 'found']
         """
         return Explanations(explain(self._fitted, table, _request(locals())))
+
+    def suggest_rules(self) -> Rules:
+        """A starting set of rules, from the training rows and the columns' names.
+
+        The command `ifonly rules` writes them as a file, with the evidence for each.
+
+        Example:
+            >>> explainer.suggest_rules()
+            Rules(columns={'months': {'round_to': 12}, 'education': {'direction': 'up'}})
+        """
+        return Rules(**suggestions.as_dict(self._fitted.suggestions()))
 
     def price_of_certainty(
         self,

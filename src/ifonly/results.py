@@ -65,7 +65,7 @@ class Explanations(_Answers[ExplainResult]):
 
     @property
     def changes(self) -> Any:
-        """A line per changed cell: `row`, `rank`, `column`, `old` and `new`."""
+        """A line per changed cell: `row`, `rank`, `column`, `old`, `new`, and any `low`, `high`."""
         changes = self._result.changes.copy()
         if self._result.rows.foreign is not None:
             # Only pandas lets one column hold both numbers and categories.

@@ -87,7 +87,7 @@ def test_the_floor_is_named_where_it_blocks(tall):
 
 
 def test_no_column_is_pushed_to_a_value_that_almost_nobody_has():
-    table = uniform(1000, 1, sugar=(70, 200), weight=(50, 120))
+    table = uniform(1000, 1, sugar=(70, 215), weight=(50, 120))
     table.loc[:2, "sugar"] = 0
     explainer = real_linear_explainer(table, {"sugar": -0.1, "weight": -0.08}, 15)
     case = {"sugar": 150.0, "weight": 118.0}
@@ -99,7 +99,7 @@ def test_no_column_is_pushed_to_a_value_that_almost_nobody_has():
 
 
 def test_not_even_for_a_case_so_odd_that_the_floor_allows_it():
-    table = uniform(1000, 1, sugar=(70, 200), weight=(50, 120), age=(20, 60))
+    table = uniform(2000, 1, sugar=(70, 215), weight=(50, 120), age=(20, 60))
     table.loc[:2, "sugar"] = 0
     explainer = real_linear_explainer(table, {"sugar": -0.1, "weight": -0.08, "age": 0.05}, 13)
     rules = {"fixed": ["age"], "columns": {"weight": {"cost": 3}}}
@@ -114,7 +114,8 @@ def test_the_gap_between_two_clusters_is_odd():
     table[["x", "z"]] += 5 * (table.index.to_numpy()[:, None] % 2)
     explainer = real_linear_explainer(table, {"y": 10}, -5)
     rows = pd.DataFrame({"x": [0.5, 3, 5.5], "z": [0.5, 3, 5.5], "y": 0.75})
-    assert explainer.audit(rows, "yes").summary["verdict"].tolist() == [
+    rules = {"columns": {name: {"allowed": [0.5, 3, 5.5]} for name in "xz"}}
+    assert explainer.audit(rows, "yes", rules=rules).summary["verdict"].tolist() == [
         "sound",
         "implausible",
         "sound",

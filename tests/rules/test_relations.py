@@ -32,7 +32,8 @@ def holds(text, new, old):
         )
 
     return all(
-        total(terms) > 0 if strict else total(terms) >= 0 for terms, strict in parse_relation(text)
+        total(each.terms) > 0 if each.sign == ">" else total(each.terms) >= 0
+        for each in parse_relation(text)
     )
 
 
@@ -204,4 +205,6 @@ def test_a_step_from_any_legal_point_is_legal(lender, loan_table):
     )
     points = cheapest_point(near, start, tangent, random.uniform(0, 2, len(space)), 1)
     assert (points != start).any(axis=1).mean() > 0.8
-    assert not np.any(list(verifier.policy.breaches(cases.codes, space.codes(points)).values()))
+    assert not np.any(
+        list(verifier.policy.breaches(cases.codes, space.codes(points), space.carried).values())
+    )

@@ -117,7 +117,11 @@ def test_a_column_that_is_mostly_zero_can_decide():
     table = uniform(x=(0, 9), z=(0, 1))
     table.loc[2:, "x"] = 0
     table.loc[0, "x"] = 8.5
-    found = answer(linear_explainer(table, {"x": 1}, -4), {"x": 0, "z": 0.5})
+    found = answer(
+        linear_explainer(table, {"x": 1}, -4),
+        {"x": 0, "z": 0.5},
+        rules={"columns": {"x": {"max": 8}}},
+    )
     assert found["x"] == pytest.approx(4, abs=0.03)
 
 

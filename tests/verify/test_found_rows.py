@@ -101,7 +101,7 @@ def test_the_verifier_stops_a_search_that_cheats(lender, loan_table, monkeypatch
         points = np.where(random.random(origin.shape) < 0.25, donors, origin)
         return Candidates(points, np.ones(len(origin)), np.zeros(len(origin)))
 
-    monkeypatch.setattr(batches, "solve", cheat)
+    monkeypatch.setattr(batches, "aim", cheat)
     accepted = 0
     for _ in range(15):
         rules = random_rules(random, loan_table)

@@ -104,7 +104,12 @@ def audit(fitted: Fitted, counterfactuals: Any, originals: Any, request: Request
     overall = {"rows": len(summary), "verdicts": counts, "sound": sound, **against_real}
     old = reading.codes if sources is None else sources.codes
     details = Details(
-        goals_in_words(fitted.target, reading.goal), old, reading.codes, values, confidences
+        goals_in_words(fitted.target, reading.goal),
+        old,
+        reading.codes,
+        values,
+        confidences,
+        getattr(reading.goal, "rule", None),
     )
     table = reading.table.take(np.arange(len(summary)))
     return AuditResult(

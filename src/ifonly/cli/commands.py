@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 import ifonly
-from ifonly.cli import audit, explain, fit, serve
+from ifonly.cli import audit, explain, fit, rules, serve
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -28,6 +28,7 @@ def about(
 for command in (
     fit.demo,
     fit.fit,
+    rules.rules,
     explain.predict,
     explain.explain,
     audit.audit,

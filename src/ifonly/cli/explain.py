@@ -1,6 +1,7 @@
 """The commands that take a model and its cases."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -117,14 +118,16 @@ def explain(
             fitted = load_aloud(files[0], own.keywords())
         else:
             training = check_request(table, fitting.keywords(), request, by, refits=bool(own.model))
+            by_column = any(isinstance(each, str) for each in (request.threshold or {}).values())
             explainer = fit_aloud(
                 training,
                 **own.keywords(),
-                threshold=request.threshold,
+                threshold=None if by_column else request.threshold,
+                rules=request.rules,
                 seed=request.seed,
                 **fitting.keywords(),
             )
-            fitted = fitted_of(explainer)
+            fitted, request = fitted_of(explainer), replace(request, rules=None)
         if file and not (by or json or export.is_report(file)):
             with progress_bars():
                 tally = explain_to_file(fitted, table, file, request)

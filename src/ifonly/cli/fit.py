@@ -9,21 +9,16 @@ from typer import Argument, Option
 import ifonly
 from ifonly._util.disk import cache_folder
 from ifonly.cli import options
+from ifonly.cli.demos import DEMOS
 from ifonly.cli.preflight import check_export, check_output
 from ifonly.cli.terminal import deliver, progress_bars, running, say
 from ifonly.errors import InputError, require_choice
 
-# The outcome to ask for, and the columns that nobody can change. The report compares by the second.
-_DEMOS = {
-    "diabetes": ("slow", ["age", "sex"]),
-    "german_credit": ("good", ["age", "personal_status", "foreign_worker", "credit_history"]),
-    "pima": ("tested_negative", ["age", "preg", "pedi"]),
-}
 _DEMO_CASES, _PRINTED_CASES = 40, 5
 
 
 def demo(
-    name: Annotated[str, Argument(metavar="[NAME]", help=", ".join(_DEMOS))] = "diabetes",
+    name: Annotated[str, Argument(metavar="[NAME]", help=", ".join(DEMOS))] = "diabetes",
     output: Annotated[
         Path | None,
         Option(
@@ -35,17 +30,18 @@ def demo(
     with running():
         from ifonly.results import contents_of
 
-        require_choice("The demo", name, _DEMOS)
-        desired, fixed = _DEMOS[name]
+        require_choice("The demo", name, DEMOS)
+        desired, rules = DEMOS[name]
+        fixed = rules["fixed"]
         check_export(output, [], report=True)
         table = ifonly.datasets.load(name)
         target = table.columns[-1]
         say(f"Fitting {len(table):,} rows of {name}, to ask: what would make {target} {desired}?")
-        explainer = fit_aloud(table, target=target, protected=())
+        explainer = fit_aloud(table, target=target, protected=(), rules=rules)
         say(f"Fixed columns: {', '.join(fixed)}.")
         cases = table[explainer.predict(table)["prediction"] != desired].head(_DEMO_CASES)
         with progress_bars():
-            result = explainer.explain(cases, desired, rules={"fixed": fixed})
+            result = explainer.explain(cases, desired)
         print(f"\n{contents_of(result).text(_PRINTED_CASES, 'The report has them all.')}")
         if output is None:  # where it cannot replace a file of the user's
             output = cache_folder() / f"demo-{name}.html"
@@ -65,6 +61,7 @@ def fit(
     model: options.Model = None,
     refit: options.Refit = None,
     threshold: options.Threshold = None,
+    rules: options.Rules = None,
     rows: Annotated[bool, Option(help="Keep a sample of training rows, for plausibility.")] = True,
     seed: options.Seed = 0,
     reading: options.Reading,
@@ -72,13 +69,14 @@ def fit(
     """Fit a model to a table, and save it."""
     with running():
         own = options.Own(model, refit)
-        check_output(output, [table, own.file])
+        check_output(output, [table, own.file, rules])
         if not fitting.target:
             raise InputError("Say which column holds the outcome, with --target.")
         explainer = fit_aloud(
             reading.file(table),
             **own.keywords(),
             threshold=options.threshold(threshold),
+            rules=rules,
             seed=seed,
             **fitting.keywords(),
         )

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, is_dataclass
 from functools import partial, wraps
 from pathlib import Path
@@ -52,7 +53,9 @@ Refit = Annotated[
 Network = Annotated[
     str | None, Option(help="The function behind draws made elsewhere.", metavar="MODULE:NAME")
 ]
-Desired = Annotated[str | None, Option(help="The class to reach.", metavar="LABEL")]
+Desired = Annotated[
+    list[str] | None, Option(help="The class to reach. Repeat for any of several.", metavar="LABEL")
+]
 AtLeast = Annotated[
     list[str] | None, Option(help="For regression. OUTPUT=X for several.", metavar="X")
 ]
@@ -66,7 +69,8 @@ Plausible = Annotated[
 ]
 NoPlausible = Annotated[bool, Option("--no-plausible", help="The same as --plausible false.")]
 Threshold = Annotated[
-    str | None, Option(help="Give LABEL from this probability on.", metavar="LABEL=P")
+    str | None,
+    Option(help="Give LABEL from this probability on, or from a column's.", metavar="LABEL=P"),
 ]
 Seed = Annotated[int, Option(help="One seed gives one result.", metavar="N")]
 Output = Annotated[
@@ -139,7 +143,7 @@ class Judging:
     def keywords(self) -> dict[str, Any]:
         levels, floors = {"auto": "auto", "none": None}, {"true": True, "false": False}
         return {
-            "desired": _desired(self.desired, self.at_least or [], self.at_most or []),
+            "desired": _desired(self.desired or [], self.at_least or [], self.at_most or []),
             "rules": self.rules,
             "confidence": _word_or_number("--confidence", self.confidence, levels, "0.9"),
             "plausible": not self.no_plausible
@@ -168,6 +172,7 @@ class Searching:
         "auto"
     )
     prove: Annotated[bool, Option("--prove", help="Spend longer on proving costs least.")] = False
+    ranges: Annotated[bool, Option("--ranges", help="Say how far a number may be missed.")] = False
     time_limit: Annotated[float | None, Option(help="For the search.", metavar="SECONDS")] = None
     seed: Seed = 0
 
@@ -219,13 +224,15 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     return gathering
 
 
-def threshold(text: str | None) -> dict[str, float] | None:
+def threshold(text: str | None) -> dict[str, Any] | None:
     if text is None:
         return None
-    label, probability = _named_number("--threshold", text, "approved=0.7")
-    if label is None:
+    label, _, level = text.rpartition("=")
+    if not (label and level):
         raise InputError(f"--threshold must name a class, as in approved=0.7, not {text!r}.")
-    return {label: probability}
+    with suppress(ValueError):
+        return {label: float(level)}
+    return {label: level}
 
 
 def _method(name: str) -> Any:
@@ -249,10 +256,10 @@ def _word_or_number(option: str, text: str, words: dict[str, Any], example: str)
         ) from None
 
 
-def _desired(label: str | None, at_least: list[str], at_most: list[str]) -> Any:
+def _desired(labels: list[str], at_least: list[str], at_most: list[str]) -> Any:
     if not at_least and not at_most:
-        return label
-    if label is not None:
+        return set(labels) if len(set(labels)) > 1 else next(iter(labels), None)
+    if labels:
         raise InputError(
             "Give --desired for a class, or --at-least and --at-most for a number, not both."
         )

@@ -32,9 +32,9 @@ def check_request(
 
     from ifonly.explain.request import read_confidence
     from ifonly.model.inference import Inference
-    from ifonly.rules.policy import bind
+    from ifonly.rules.binding import bind
     from ifonly.tables.training import open_training_table, read_training_data
-    from ifonly.verify.desired import read_goal, read_threshold
+    from ifonly.verify.desired import for_each_case, read_goal, read_threshold
 
     ignore, categorical = (tuple(fitting.get(key, ())) for key in ("ignore", "categorical"))
     table = open_training_table(table, fitting["target"], ignore, categorical)
@@ -43,7 +43,8 @@ def check_request(
     data = read_training_data(table, fitting["target"], fitting.get("task"), ignore, categorical)
     how = Inference(fitting.get("inference", "auto"), fitting.get("hidden"), fitting.get("draws"))
     read_confidence(request.confidence, how.most_checking(refits=refits))
-    bind(request.rules, data.schema)
-    threshold = read_threshold(request.threshold, data.target)
-    read_goal(request.desired, data.target, threshold, 0, lambda: np.zeros((0, 2)))
+    if request.rules:
+        bind(request.rules, data.schema).carried(table)
+    for_each_case(read_threshold(request.threshold, data.target, by_case=True), table)
+    read_goal(request.desired, data.target, None, 0, lambda: np.zeros((0, 2)))
     return table

@@ -23,6 +23,7 @@ def serve(
         str | None,
         Option("--token", help="What clients must send.", envvar="IFONLY_TOKEN", metavar="TOKEN"),
     ] = None,
+    rules: options.Rules = None,
     *,
     own: options.Own,
     reading: options.Reading,
@@ -32,6 +33,10 @@ def serve(
         with needing_extra("ifonly serve", "serve"):
             from ifonly.server import start
 
+        from ifonly.model.build import checked_rules
+
         with start.claim(host, port, token) as bound:
             fitted = load_aloud(file, own.keywords())
+            if rules:
+                fitted.rules = checked_rules(rules, fitted.schema, fitted.sample)
             start.serve(fitted, data and reading.file(data), bound, token, say)

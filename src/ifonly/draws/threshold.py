@@ -1,13 +1,18 @@
 """From probabilities to the class that is given."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 
 class Threshold(NamedTuple):
     position: int
-    probability: float
+    probability: Any  # a number, or an array with one for each case, or a column that holds those
+
+    def take(self, rows: Any) -> "Threshold":
+        return (
+            self._replace(probability=self.probability[rows]) if np.ndim(self.probability) else self
+        )
 
 
 def decide(probabilities: np.ndarray, threshold: Threshold | None) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Cases through the search and the verifier, a batch on each core."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, isinf
 from threading import Event
 from time import monotonic
@@ -11,9 +11,10 @@ import numpy as np
 from ifonly._util import progress
 from ifonly._util.batches import BLOCK, batches, joined, taken
 from ifonly._util.threads import core_count, run_all
-from ifonly.search.aim import solve
+from ifonly.search.aim import aim
 from ifonly.search.alternatives import alternatives
 from ifonly.search.candidates import unscored
+from ifonly.search.filling import filled, fillings, search_filled
 from ifonly.search.obstacles import find_obstacles
 from ifonly.search.problem import Problem, pose
 from ifonly.search.searcher import Searcher
@@ -54,6 +55,33 @@ class Search:
         return monotonic() >= self.deadline
 
     def attempt(self, cases: Cases) -> Attempt:
+        attempt = self._as_they_stand(cases)
+        for rows, values in fillings(self.verifier, cases):
+            verdict, effort = self._with_filled(cases.take(rows), values), attempt.effort
+            attempt = Attempt(
+                np.append(attempt.owners, rows), joined([attempt.verdict, verdict]), effort
+            )
+            # What was proved or exhausted left the missing cells out.
+            least = self.verifier.policy.costs(values[None] * np.nan, values[None]).max()
+            effort.bound[rows] = np.minimum(effort.bound[rows], least)
+            effort.obstacle[rows] = [
+                replace(each, can_move=True, exhausted=False, impossible=False)
+                for each in effort.obstacle[rows]
+            ]
+        return attempt
+
+    def _with_filled(self, cases: Cases, values: np.ndarray) -> Verdict:
+        guide, start = filled(self.verifier.with_copies(), cases, values)
+
+        def propose(at: np.ndarray, abandoned: Event) -> np.ndarray:
+            problem = pose(guide, start.take(at), lambda: abandoned.is_set() or self.out_of_time())
+            return search_filled(self.searcher, problem)
+
+        size = batch_size(len(cases), guide.schema.width, self.searcher.smallest_batch)
+        codes = joined(run_all(propose, batches(len(cases), size)))
+        return verify_codes(self.verifier, cases, codes)
+
+    def _as_they_stand(self, cases: Cases) -> Attempt:
         """The search asks our copies of the user's models, which is quicker than asking those."""
         with_copies = self.verifier.with_copies()
         first = self._attempt(cases, with_copies)
@@ -91,7 +119,7 @@ class Search:
         best = unscored(space.origin)
         movable = np.flatnonzero(space.can_move)
         if len(movable) and not problem.must_stop():
-            best.improve(movable, solve(self.searcher, problem.take(movable)))
+            best.improve(movable, aim(self.searcher, problem.take(movable)))
         bounds = self.searcher.bounds(problem, best, prove=self.prove)
         obstacles = find_obstacles(self.searcher, problem, best, np.isinf(bounds))
         # A case is not called hopeless on the strength of a search that was cut short.

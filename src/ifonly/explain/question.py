@@ -1,7 +1,8 @@
 """A request, read against a fitted model: the threshold, the verifier, and what each case wants."""
 
 import logging
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -10,18 +11,20 @@ import numpy as np
 from ifonly import __version__
 from ifonly._util.threads import lock_of
 from ifonly.draws.threshold import Threshold
-from ifonly.errors import InputError
+from ifonly.errors import IfonlyWarning, InputError
 from ifonly.explain.challengers import OtherModels
 from ifonly.explain.request import NORMS, Request, read_confidence
 from ifonly.model.file import file_checksum
 from ifonly.model.fitted import Fitted
 from ifonly.report.context import Context
-from ifonly.rules.policy import bind
+from ifonly.rules.binding import bind
+from ifonly.rules.evidence import disagreements
+from ifonly.rules.spec import RuleSet, as_rules
 from ifonly.tables.cells import plain, spell
 from ifonly.tables.frames import Table
 from ifonly.tables.rows import unchanged
 from ifonly.verify.cases import Cases
-from ifonly.verify.desired import read_goal, read_threshold
+from ifonly.verify.desired import for_each_case, read_goal, read_threshold
 from ifonly.verify.goal import Goal, goal_rows
 from ifonly.verify.verifier import Verifier, votes_needed
 
@@ -45,12 +48,19 @@ class Reading(NamedTuple):
 class Question:
     fitted: Fitted
     request: Request
+    rules: RuleSet
     threshold: Threshold | None
     verifier: Verifier
 
     def read(self, table: Any) -> Reading:
         fitted, opened = self.fitted, self.fitted.open(table)
         codes, complaints = fitted.schema.read(opened)
+        carried = self.verifier.policy.dependencies.carried
+        for row, at in np.argwhere(np.isinf(self.verifier.policy.carried(opened))).tolist():
+            cell = plain(opened.column(carried[at]).iloc[row])
+            complaints.setdefault(
+                row, f"{carried[at]} holds {cell!r}, which is not a finite number."
+            )
 
         def probabilities() -> np.ndarray:
             rows = np.delete(np.arange(len(codes)), list(complaints))
@@ -58,8 +68,8 @@ class Question:
             result[rows] = fitted.decided(unchanged(opened, codes).take(rows))
             return result
 
-        desired = self.request.desired
-        goal = read_goal(desired, fitted.target, self.threshold, len(codes), probabilities)
+        desired, threshold = self.request.desired, for_each_case(self.threshold, opened)
+        goal = read_goal(desired, fitted.target, threshold, len(codes), probabilities)
         return Reading(opened, codes, complaints, goal)
 
     def with_challengers(self, cases: Cases) -> "Question":
@@ -90,17 +100,18 @@ class Question:
         classes, threshold = getattr(fitted.target, "classes", ()), self.threshold
         desired = request.desired
         options = {
-            "desired": "one for each case" if classes and np.ndim(desired) else desired,
+            "desired": _recorded(desired) if classes else desired,
             "confidence": verifier.confidence,
             "plausible": verifier.floor or False,
-            "threshold": threshold and {spell(classes[threshold.position]): threshold.probability},
+            "threshold": threshold
+            and {spell(classes[threshold.position]): _recorded(threshold.probability)},
             "model": fitted.decider and fitted.decider.kind,
             "challengers": [each.kind for each in verifier.challengers],
         }
         run = {
             "version": __version__,
             "model_sha256": file_checksum(fitted),
-            "rules": request.rules.as_dict(),
+            "rules": self.rules.as_dict(),
             "options": _as_json(options | (request.search_options() if searched else {})),
             "seed": request.seed if searched else None,
         }
@@ -110,7 +121,6 @@ class Question:
             fitted.diagnostics,
             fitted.sample and fitted.sample.codes,
             verifier.policy,
-            threshold,
             verifier.draws.checking,
             verifier.draws.description,
             fitted.has_probabilities,
@@ -131,7 +141,13 @@ def ask(fitted: Fitted, request: Request) -> Question:
             "This model file holds no training rows, so plausibility is not checked; fit it again."
         )
         floor = 0.0
-    draws = fitted.draws
+    rules = request.rules or fitted.rules or as_rules(None)
+    draws, policy = fitted.draws, bind(rules, fitted.schema)
+    if policy.left_out:
+        _logger.warning(policy.left_out)
+    if request.rules and fitted.sample:  # the model's own were checked as it was fitted
+        for concern in disagreements(policy, fitted.sample.codes):
+            warnings.warn(concern, IfonlyWarning, stacklevel=4)
     confidence = read_confidence(request.confidence, draws.most_checking)
     if confidence and votes_needed(confidence, draws.checking) >= draws.checking:
         draws = draws.extended()
@@ -139,21 +155,29 @@ def ask(fitted: Fitted, request: Request) -> Question:
         fitted.schema,
         fitted.target,
         draws,
-        bind(request.rules, fitted.schema),
+        policy,
         confidence,
         NORMS[request.norm],
         fitted.real_rows,
         floor,
         fitted.decider,
     )
-    return Question(fitted, request, threshold_for(fitted, request.threshold), verifier)
+    return Question(fitted, request, rules, threshold_for(fitted, request.threshold), verifier)
 
 
 def threshold_for(fitted: Fitted, given: Any) -> Threshold | None:
-    threshold = fitted.threshold if given is None else read_threshold(given, fitted.target)
+    threshold = (
+        fitted.threshold if given is None else read_threshold(given, fitted.target, by_case=True)
+    )
     if fitted.decider is not None:
         fitted.decider.check_threshold(threshold)
     return threshold
+
+
+def _recorded(given: Any) -> Any:
+    if isinstance(given, Set):
+        return {"any of": sorted(map(spell, given))}
+    return "one for each case" if np.ndim(given) else given
 
 
 def _as_json(value: Any) -> Any:

@@ -1,7 +1,7 @@
 """A call's options, checked once, whether they come from Python, the command line or HTTP."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, fields
 from math import floor, inf
 from typing import Any
@@ -16,6 +16,7 @@ DEFAULT_CONFIDENCE = 0.9
 DEFAULT_FLOOR = 0.05
 MOST_ANSWERS = 100
 NORMS = {"l1": 1, "l2": 2}
+_FLAGS = ("prove", "ranges")
 
 
 @dataclass(kw_only=True)
@@ -29,12 +30,13 @@ class Request:
     confidence: Any = "auto"
     plausible: Any = True  # becomes the floor, or 0
     threshold: Any = None
-    rules: Any = None  # becomes a `RuleSet`
+    rules: Any = None  # becomes a `RuleSet`, unless it is None for those of the model
     challengers: Any = None  # becomes a list
     count: int = 1
     norm: str = "l1"
     method: Any = "auto"
     prove: bool = False
+    ranges: bool = False
     time_limit: float | None = None
     seed: int = 0
 
@@ -44,14 +46,17 @@ class Request:
             raise InputError(f"time_limit must be a number of seconds, not {limit!r}.")
         self.count = require_whole("count", self.count, 1, MOST_ANSWERS)
         self.seed = require_whole("seed", self.seed, 0)
-        self.rules = as_rules(self.rules)
+        self.rules = None if self.rules is None else as_rules(self.rules)
         self.plausible = _floor(self.plausible)
         self.challengers = as_models(self.challengers)
-        if not isinstance(self.prove, bool | np.bool_):
-            raise InputError(f"prove must be true or false, not {self.prove!r}.")
+        for name in _FLAGS:
+            if not isinstance(given := getattr(self, name), bool | np.bool_):
+                raise InputError(f"{name} must be true or false, not {given!r}.")
         require_choice("norm", self.norm, NORMS)
         if not (isinstance(self.method, str) and self.method == "auto"):
             _check_method(self.method)
+            if isinstance(self.desired, Set) and len(self.desired) > 1:
+                raise InputError('A published method aims at one class; use method="auto".')
 
     @property
     def published_method(self) -> Any:
@@ -65,8 +70,11 @@ class Request:
         """Those from `count` on, as a result records them. It records the seed apart."""
         names = [field.name for field in fields(self)]
         options = {name: getattr(self, name) for name in names[names.index("count") : -1]}
-        if not self.prove:  # so that a folder of parts from an earlier release can be resumed
-            del options["prove"]
+        for name in _FLAGS:
+            if not options[
+                name
+            ]:  # so that a folder of parts from an earlier release can be resumed
+                del options[name]
         return options | {"method": str(self.method)}
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ifonly.explain.challengers import OtherModels
 from ifonly.report import groups, pages, text
+from ifonly.report.changes import Phrase, phrases
 from ifonly.report.context import Details
 from ifonly.report.lines import Reportable
 from ifonly.tables.frames import Table
@@ -49,5 +50,11 @@ class ExplainResult(Reportable):
         )
 
     def text(self, limit: int | None, hint: str) -> str:
-        changes = self.changes.head(0) if self.rows.image_shape else self.changes
-        return text.explanations(self.summary, changes, self.details.goals, limit=limit, hint=hint)
+        def of(line: int) -> list[Phrase]:
+            return (
+                []
+                if self.rows.image_shape
+                else phrases(self.context.policy, *self.details.cells(line))
+            )
+
+        return text.explanations(self.summary, of, self.details.goals, limit=limit, hint=hint)

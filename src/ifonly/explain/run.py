@@ -1,7 +1,6 @@
 """`explain`, from a table of cases to its result. Start reading here."""
 
 from dataclasses import replace
-from itertools import pairwise
 from math import isfinite
 from time import monotonic
 from typing import Any
@@ -11,13 +10,15 @@ import pandas as pd
 
 from ifonly._util.batches import batches
 from ifonly.explain.batches import Search
+from ifonly.explain.carried import with_carried_columns
 from ifonly.explain.challengers import OtherModels
 from ifonly.explain.question import Question, Reading, ask
+from ifonly.explain.ranges import ranges_of
 from ifonly.explain.request import Request
 from ifonly.explain.result import ExplainResult
 from ifonly.explain.summary import Columns, find, unanswered
 from ifonly.model.fitted import Fitted
-from ifonly.report import words
+from ifonly.report import changes, words
 from ifonly.report.context import Details
 from ifonly.report.verdicts import goals_in_words, values_of
 from ifonly.search.choose import searcher_for
@@ -37,7 +38,7 @@ def explain(fitted: Fitted, table: Any, request: Request) -> ExplainResult:
     method = request.published_method
     searcher = searcher_for(question.verifier, request.seed, method, method and question.guides())
     search = Search(question.verifier, searcher, request.count, deadline, request.prove)
-    return _result(question, reading, *_answer(search, reading))
+    return _result(question, search, reading, *_answer(search, reading))
 
 
 def _answer(search: Search, reading: Reading) -> tuple[Columns, np.ndarray, np.ndarray, np.ndarray]:
@@ -71,6 +72,7 @@ def _answer(search: Search, reading: Reading) -> tuple[Columns, np.ndarray, np.n
 
 def _result(
     question: Question,
+    search: Search,
     reading: Reading,
     lines: Columns,
     new: np.ndarray,
@@ -78,25 +80,29 @@ def _result(
     confidences: np.ndarray,
 ) -> ExplainResult:
     fitted, rows = question.fitted, lines["row"]
-    old = reading.codes[rows]
-    changes, sentences = _changes(fitted, lines, old, new)
+    old, policy, asked = reading.codes[rows], question.verifier.policy, question.request.ranges
+    goal = goal_rows(reading.goal, rows)
+    ranges = ranges_of(search, Cases(reading.table, rows, old, goal), new, asked=asked)
+    sentences = changes.in_words(policy, old, new, ranges, images=bool(fitted.schema.image_shape))
     lines |= {"changed": differences(old, new).sum(axis=1), "changes": np.array(sentences, object)}
     lines["bound"] = lines.pop("bound")  # newer columns come last
     summary = pd.DataFrame(
         {name: pd.Series(v, dtype=str) if v.dtype == object else v for name, v in lines.items()}
     )
     originals = reading.table.take(rows)
-    table = decode(fitted.schema, originals, old, new)
+    table = with_carried_columns(policy, decode(fitted.schema, originals, old, new), old, new)
     found = np.flatnonzero(lines["status"] == "found")
-    verified = Cases(table, found, new[found], goal_rows(reading.goal, rows[found]))
+    verified = Cases(table, found, new[found], goal_rows(goal, found))
     goals, values = goals_in_words(fitted.target, reading.goal), values_of(fitted.target, outputs)
     return ExplainResult(
         without_target(fitted, table),
         summary,
         question.context(searched=True),
         reading.table.take(np.arange(len(reading.table))),  # a copy, which the caller cannot edit
-        changes,
-        Details(goals, old, new, values[rows], confidences[rows]),
+        changes.as_frame(policy, lines, old, new, ranges if asked else None),
+        Details(
+            goals, old, new, values[rows], confidences[rows], getattr(goal, "rule", None), ranges
+        ),
         verified,
         OtherModels.beside(fitted, question.threshold),
     )
@@ -106,30 +112,3 @@ def without_target(fitted: Fitted, rows: Table) -> Table:
     targets = {rows.find(name) for name in fitted.target.names}
     kept = [position for position in range(len(rows.names)) if position not in targets]
     return replace(rows, frame=rows.frame.iloc[:, kept])
-
-
-def _changes(
-    fitted: Fitted, lines: Columns, old: np.ndarray, new: np.ndarray
-) -> tuple[pd.DataFrame, list[str]]:
-    """A line for each changed cell, and each answer's changes in words."""
-    places, positions = np.nonzero(differences(old, new))
-    columns = [fitted.schema.columns[at] for at in positions]
-    names = [column.name for column in columns]
-    before, after = (
-        [c.value(code) for c, code in zip(columns, codes[places, positions].tolist(), strict=True)]
-        for codes in (old, new)
-    )
-    changes = pd.DataFrame(
-        {
-            "row": lines["row"][places],
-            "rank": lines["rank"][places],
-            "column": pd.Series(names, dtype=str),
-            "old": pd.Series(before, dtype=object),
-            "new": pd.Series(after, dtype=object),
-        }
-    )
-    ends = np.searchsorted(places, np.arange(len(old) + 1)).tolist()
-    if fitted.schema.image_shape:
-        return changes, [words.plural(b - a, "pixel") * (b > a) for a, b in pairwise(ends)]
-    phrases = list(map(words.change, names, before, after))
-    return changes, ["; ".join(phrases[a:b]) for a, b in pairwise(ends)]

@@ -84,7 +84,7 @@ class Findings:
         owners, verdict = self.attempt.owners, self.attempt.verdict
         order = np.lexsort((verdict.cost, ~verdict.accepted, owners))
         ranks = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
-        kept = verdict.accepted[order] | (ranks == 0)
+        kept = verdict.accepted[order] & (ranks < self.search.count) | (ranks == 0)
         return order[kept], owners[order][kept], ranks[kept]
 
     def _told(

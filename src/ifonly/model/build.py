@@ -4,24 +4,30 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
+from warnings import warn
 
 from ifonly.draws.base import Draws, Form
 from ifonly.draws.fingerprint import Fingerprint, made_up_codes, spare_cells
 from ifonly.draws.libraries import opened
 from ifonly.draws.own_model import OwnModel
 from ifonly.draws.threshold import Threshold
-from ifonly.errors import InputError
+from ifonly.errors import IfonlyWarning, InputError, suggestion
 from ifonly.model.agreement import agreement
 from ifonly.model.decider import Decider, examine
 from ifonly.model.fitted import Fitted
 from ifonly.model.leaks import leaks
 from ifonly.model.protected import read_by_the_model, read_protected, sensitive_notice
-from ifonly.plausibility.sample import draw_sample
+from ifonly.plausibility.sample import Sample, draw_sample
+from ifonly.rules.binding import bind
+from ifonly.rules.evidence import disagreements, find_formulas
+from ifonly.rules.spec import RuleSet, as_rules
 from ifonly.tables.layout import layout_of
 from ifonly.tables.rows import unchanged
+from ifonly.tables.schema import Schema
 from ifonly.tables.training import TrainingData, describe_columns
 from ifonly.verify.desired import read_threshold
 
+_ROWS_FOR_FORMULAS = 1_000
 _logger = logging.getLogger("ifonly")
 
 
@@ -34,6 +40,7 @@ def assemble(
     threshold: Any = None,
     labels: Any = None,
     protected: tuple[str, ...] | None = None,
+    rules: Any = None,
     copy: bool = False,
 ) -> Fitted:
     """`get_draws` also gives the diagnostics. It takes long, so every refusal comes before it."""
@@ -41,7 +48,9 @@ def assemble(
     schema = replace(data.schema, protected=read_protected(protected or (), data.schema))
     sample, kept = draw_sample(data, seed)
     rows, decider, fingerprint = unchanged(data.table, data.codes).take(kept), None, None
-    notices, warnings = [], []
+    saved = None if rules is None else checked_rules(rules, schema, sample)
+    notices, warnings = _uncovered_formulas(saved, schema, sample), []
+    warnings += _unknown_names(saved, schema)
     if model is not None:
         form = Form(schema, data.target, layout)
         decider = examine(opened(model), form, rows, sample.outcomes, labels, copy=copy)
@@ -72,12 +81,45 @@ def assemble(
         "columns": describe_columns(schema),
         "notices": data.notices + notices + _announce(report.get("notices", [])),
     }
-    fitted = Fitted(schema, data.target, draws, given, report, sample, False, layout)
+    fitted = Fitted(schema, data.target, draws, given, report, sample, False, layout, rules=saved)
     if decider is not None:
         fitted.decider, fitted.fingerprint = decider.own, fingerprint
         report["agreement"], concern = agreement(fitted, rows)
         report["warnings"] += [concern] if concern else []
     return fitted
+
+
+def checked_rules(given: Any, schema: Schema, sample: Sample | None) -> RuleSet:
+    policy = bind(rules := as_rules(given), schema)
+    for concern in disagreements(policy, sample.codes) if sample else ():
+        warn(concern, IfonlyWarning, stacklevel=4)
+    return rules
+
+
+def _unknown_names(rules: RuleSet | None, schema: Schema) -> list[str]:
+    carried = bind(rules, schema).dependencies.carried if rules else ()
+    return [
+        f"The rules name {name!r}, which is not in the training table, so every table of cases "
+        f"must have it. If it is misspelt, {suggestion(name, schema.input_names)}"
+        for name in carried
+        if name not in schema.input_names
+    ]
+
+
+def _uncovered_formulas(rules: RuleSet | None, schema: Schema, sample: Sample) -> list[str]:
+    """A notice, or none."""
+    found = find_formulas(schema, sample.codes[:_ROWS_FOR_FORMULAS])
+    if rules and found:
+        policy = bind(rules, schema)
+        covered = [{each.column, *each.inputs} for each in policy.dependencies.derived]
+        covered += [set(relation.columns) for relation in policy.relations]
+        covered += [{at for at, column in enumerate(policy.columns) if column.fixed}]
+        found = [f for f in found if not any({f.column, *f.inputs} <= each for each in covered)]
+    return [
+        f"{schema.columns[each.column].name} = {each.text} holds in the table, and no rule "
+        "keeps advice to that. `ifonly rules` or suggest_rules() writes such rules."
+        for each in found[:1]
+    ]
 
 
 def _own_threshold(own: OwnModel, threshold: Threshold) -> str:

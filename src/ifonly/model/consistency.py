@@ -8,6 +8,7 @@ from ifonly.report import text
 from ifonly.tables.cells import Label
 from ifonly.tables.columns import Column, NumberColumn
 from ifonly.tables.encoding import Encoding
+from ifonly.tables.one_hot import is_dummy
 from ifonly.tables.target import ClassTarget
 
 
@@ -15,10 +16,12 @@ def check_consistent(fitted: Fitted) -> None:
     """Raises `ValueError`, or whatever else a part of the wrong type does."""
     schema, target, draws, threshold = fitted.schema, fitted.target, fitted.draws, fitted.threshold
     names = [column.name for column in schema.columns] + list(schema.left_out.keys())
+    by_name = {column.name: column for column in schema.columns}
     checks = [
         all(isinstance(name, str) for name in (*names, *target.names)),
         sorted(names) == sorted(set(schema.input_names)) == sorted(schema.input_names),
         schema.hidden <= set(names),
+        all(is_dummy(by_name[name]) for group in schema.one_hot for name in group),
         all(map(_is_sound, schema.columns)),
         not schema.image_shape or np.zeros(len(names)).reshape(schema.image_shape).size,
         type(draws.steering) is int and 0 < draws.steering <= len(draws),
@@ -58,7 +61,8 @@ def _is_sound(column: Column) -> bool:
         return _are_labels(column.levels) and shares and len(column.shares) == column.width
     figures = column.minimum, column.maximum, column.span, column.centre, column.scale
     return (
-        all(map(is_finite_number, figures))
+        all(map(is_finite_number, figures + column.gaps))
+        and len(column.gaps) % 2 == 0
         and min(column.span, column.scale) > 0
         and column.minimum <= column.maximum
         and type(column.decimals) is int

@@ -25,6 +25,7 @@ from ifonly.model.consistency import check_consistent
 from ifonly.model.fitted import Fitted
 from ifonly.model.migrations import migrated
 from ifonly.plausibility.sample import Sample
+from ifonly.rules.spec import as_rules
 from ifonly.tables.columns import CategoryColumn, NumberColumn
 from ifonly.tables.layout import Layout
 from ifonly.tables.schema import Schema
@@ -93,6 +94,8 @@ def _serialised(fitted: Fitted, *, rows: bool) -> bytes:
         "image_shape": fitted.schema.image_shape,
         "protected": fitted.schema.protected,
         "unread": fitted.schema.unread,
+        "one_hot": fitted.schema.one_hot,
+        "rules": fitted.rules and fitted.rules.as_dict(),
         "layout": fitted.layout and asdict(fitted.layout),
         "target": _tagged(fitted.target),
         "threshold": fitted.threshold and fitted.threshold._asdict(),
@@ -150,6 +153,7 @@ def _restored(
         description["image_shape"] and tuple(description["image_shape"]),
         tuple(description["protected"]),
         tuple(description["unread"]),
+        tuple(map(tuple, description["one_hot"])),
     )
     layout = description["layout"] and Layout(**_with_tuples(description["layout"]))
     form = Form(schema, _untagged(description["target"]), layout)
@@ -173,6 +177,7 @@ def _restored(
         layout,
         decider,
         fingerprint,
+        None if description["rules"] is None else as_rules(dict(description["rules"])),
     )
     check_consistent(fitted)
     return fitted

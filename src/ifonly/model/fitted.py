@@ -17,6 +17,8 @@ from ifonly.draws.fingerprint import Fingerprint
 from ifonly.draws.own_model import OwnModel
 from ifonly.draws.threshold import Threshold, decide
 from ifonly.plausibility.sample import Sample
+from ifonly.rules.spec import RuleSet
+from ifonly.rules.suggestions import Suggestion, suggest
 from ifonly.tables.encoding import Encoding
 from ifonly.tables.frames import Table, as_table
 from ifonly.tables.io.source import Needs
@@ -24,6 +26,7 @@ from ifonly.tables.layout import Layout
 from ifonly.tables.rows import Rows, unchanged
 from ifonly.tables.schema import Schema
 from ifonly.tables.target import ClassTarget, NumberTarget, Target
+from ifonly.verify.desired import for_each_case
 from ifonly.verify.real_rows import RealRows
 
 
@@ -39,6 +42,7 @@ class Fitted:
     layout: Layout | None = None
     decider: OwnModel | None = None
     fingerprint: Fingerprint | None = None  # of that decider
+    rules: RuleSet | None = None  # for a question that brings none
     guides: Draws | None = None  # for the published methods, where the draws have no gradients
     file_sha256: str | None = None  # see `file_checksum`
 
@@ -59,6 +63,10 @@ class Fitted:
     @cached_property
     def needs(self) -> Needs:
         return self.schema.needs(getattr(self.target, "classes", ()))
+
+    def suggestions(self) -> list[Suggestion]:
+        none = np.zeros((0, len(self.schema.columns)))
+        return suggest(self.schema, self.sample.codes if self.sample else none)
 
     def open(self, data: Any) -> Table:
         """A table of cases, checked to have every column that the model reads."""
@@ -87,10 +95,11 @@ class Fitted:
 
     def predictions(self, rows: Rows, threshold: Threshold | None) -> pd.DataFrame:
         own = None if self.decider is None else self.decided(rows)
+        threshold = for_each_case(threshold, rows.source)
 
         def block(values: np.ndarray, at: np.ndarray) -> pd.DataFrame:
             decided = values.mean(axis=0) if own is None else own[at]
-            return self._predictions(values, decided, threshold)
+            return self._predictions(values, decided, threshold and threshold.take(at))
 
         return pd.concat(self._in_blocks(rows, block), ignore_index=True)
 

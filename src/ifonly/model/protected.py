@@ -3,7 +3,7 @@
 import re
 
 from ifonly.errors import InputError, listing, suggestion
-from ifonly.tables.cells import LabelIndex
+from ifonly.tables.cells import LabelIndex, as_words
 from ifonly.tables.schema import Schema
 
 _SENSITIVE = re.compile(
@@ -27,7 +27,7 @@ def read_protected(names: tuple[str, ...], schema: Schema) -> tuple[str, ...]:
 
 def sensitive_notice(schema: Schema) -> list[str]:
     """A notice, or none."""
-    names = [c.name for c in schema.columns if _SENSITIVE.search(_in_words(c.name))]
+    names = [c.name for c in schema.columns if _SENSITIVE.search(as_words(c.name))]
     names = [name for name in names if name not in schema.hidden]
     if not names:
         return []
@@ -46,7 +46,3 @@ def read_by_the_model(names: list[str]) -> list[str]:
         f"{'them' if len(names) > 1 else 'it'}, but two people who differ only there may be "
         "decided and advised differently; train the model without, if that must not be."
     ]
-
-
-def _in_words(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_\d]+", " ", name).lower()

@@ -7,10 +7,10 @@ import numpy as np
 
 from ifonly.draws.threshold import Threshold, decide
 from ifonly.report import words
+from ifonly.report.changes import changed_columns, phrase
 from ifonly.rules.policy import Policy
 from ifonly.tables.cells import spell
 from ifonly.tables.columns import NumberColumn
-from ifonly.tables.decode import differences
 from ifonly.tables.schema import Schema
 from ifonly.tables.target import ClassTarget, Target
 
@@ -28,6 +28,13 @@ class Details(NamedTuple):
     new: np.ndarray
     values_before: np.ndarray  # the decider's probabilities, or its numbers
     confidence_before: np.ndarray
+    threshold: Threshold | None  # with a probability for each
+    ranges: np.ndarray | None = None  # (2, lines, columns)
+
+    def cells(self, line: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The old codes, the new ones, and their ranges."""
+        none = np.full((2, self.old.shape[1]), np.nan)
+        return self.old[line], self.new[line], none if self.ranges is None else self.ranges[:, line]
 
 
 class Change(NamedTuple):
@@ -36,6 +43,7 @@ class Change(NamedTuple):
     name: str
     old: str
     new: str
+    follows: bool  # from a formula
     rises: bool | None  # None for a category
     heights: list[float]  # of evenly spaced bars
     old_place: float
@@ -52,7 +60,6 @@ class Context:
     diagnostics: dict[str, Any]
     real_codes: np.ndarray | None
     policy: Policy
-    threshold: Threshold | None
     checking: int
     draws: str  # their description
     has_probabilities: bool
@@ -66,25 +73,25 @@ class Context:
             if rules.fixed and not numeric and rules.column.width <= _MOST_GROUPS
         ][:_MOST_GROUPINGS]
 
-    def decision(self, values: np.ndarray) -> str:
+    def decision(self, details: Details, line: int) -> str:
         """In words; empty if the case was never predicted."""
+        values = details.values_before[line]
         if np.isnan(values).any():
             return ""
         if not isinstance(self.target, ClassTarget):
             return words.number_outcome(self.target.names, values.tolist())
-        given = int(decide(values, self.threshold))
+        given = int(decide(values, details.threshold and details.threshold.take(line)))
         odds = f" (probability {values[given]:.2f})" * self.has_probabilities
         return f"{self.target.names[0]} = {spell(self.target.classes[given])}{odds}"
 
-    def changes(self, old: np.ndarray, new: np.ndarray) -> list[Change]:
-        changed = np.flatnonzero(differences(old, new)).tolist()
-        return [self._change(at, float(old[at]), float(new[at])) for at in changed]
+    def changes(self, old: np.ndarray, new: np.ndarray, ranges: np.ndarray) -> list[Change]:
+        changed = changed_columns(self.policy, old, new)
+        return [self._change(at, float(old[at]), float(new[at]), ranges[:, at]) for at in changed]
 
-    def _change(self, at: int, old: float, new: float) -> Change:
-        column = self.schema.columns[at]
-        was, now = ("missing" if np.isnan(c) else spell(column.value(c)) for c in (old, new))
+    def _change(self, at: int, old: float, new: float, span: np.ndarray) -> Change:
+        column, said = self.schema.columns[at], phrase(self.policy.columns[at], old, new, *span)
         if np.isnan(old + new):
-            return Change(column.name, was, now, None, [], 0, 0, ("", ""))
+            return Change(*said, None, [], 0, 0, ("", ""))
         if isinstance(column, NumberColumn):
             heights, places, (low, high) = self._histogram(at, column, np.array([old, new]))
             ends = spell(column.value(low)), spell(column.value(high))
@@ -105,7 +112,7 @@ class Context:
             )
         rises = new > old if isinstance(column, NumberColumn) else None
         scaled = (heights / (heights.max(initial=0) or 1)).tolist()
-        return Change(column.name, was, now, rises, scaled, places[0], places[1], ends)
+        return Change(*said, rises, scaled, places[0], places[1], ends)
 
     def _histogram(
         self, at: int, column: NumberColumn, marks: np.ndarray

@@ -52,7 +52,7 @@ def explanations(
         hidden_cases=len(notable) - len(cases),
         hidden_already=len(firsts) - len(notable),
         hidden_answers=int(summary["row"].isin(rows).sum()) - len(shown),
-        leaning=leaning.to_dict("records"),
+        leaning=_labelled(context, leaning),
         grouped=[(str(frame.columns[0]), list(frame.itertuples(index=False))) for frame in grouped],
     )
 
@@ -86,8 +86,13 @@ def audit(
         goals=details.goals,
         lines=_lines(context, shown, details),
         hidden=len(summary) - len(shown),
-        leaning=leaning.to_dict("records"),
+        leaning=_labelled(context, leaning),
     )
+
+
+def _labelled(context: Context, leaning: pd.DataFrame) -> list[dict[str, Any]]:
+    labels = {each.column.name: each.label for each in context.policy.columns}
+    return [line | {"column": labels[line["column"]]} for line in leaning.to_dict("records")]
 
 
 def _lines(context: Context, summary: pd.DataFrame, details: Details) -> list[dict[str, Any]]:
@@ -98,13 +103,13 @@ def _lines(context: Context, summary: pd.DataFrame, details: Details) -> list[di
         if readable and context.schema.image_shape:
             pictures = {name: _png(image) for name, image in context.pictures(old, new).items()}
         elif readable:
-            changes = context.changes(old, new)
+            changes = context.changes(*details.cells(at))
         outputs = [value for name, value in line.items() if name.startswith("prediction")]
         lines.append(
             line
             | {
                 "place": at,
-                "decision": context.decision(details.values_before[at]),
+                "decision": context.decision(details, at),
                 "confidence_before": details.confidence_before[at],
                 "outputs": words.number_outcome(context.target.names, outputs) if outputs else "",
                 "sentence": _sentence(changes),
@@ -118,8 +123,14 @@ def _lines(context: Context, summary: pd.DataFrame, details: Details) -> list[di
 
 def _sentence(changes: list[Change]) -> str:
     verbs = {True: "raise", False: "lower", None: "change"}
-    parts = [f"{verbs[each.rises]} {each.name} from {each.old} to {each.new}" for each in changes]
+    parts = [
+        f"{verbs[each.rises]} {each.name} from {each.old} to {each.new}"
+        for each in changes
+        if not each.follows
+    ]
+    follow = [f"{each.name} goes from {each.old} to {each.new}" for each in changes if each.follows]
     sentence = " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+    sentence = ", so ".join(filter(None, [sentence, " and ".join(follow)]))
     return sentence and f"{sentence[0].upper()}{sentence[1:]}."
 
 
@@ -134,6 +145,10 @@ def _png(image: np.ndarray) -> str:
 def _render(template: str, context: Context, fragment: bool, **values: Any) -> str:
     policy, diagnostics = context.policy, context.diagnostics
     rules = [rule for rule in policy.rules() if rule.key != "fixed"]
+    rules += [
+        *(each.rule for each in policy.dependencies.derived),
+        *policy.dependencies.group_rules,
+    ]
     return (
         _templates()
         .get_template(template)
@@ -146,7 +161,7 @@ def _render(template: str, context: Context, fragment: bool, **values: Any) -> s
             diagnostics=diagnostics,
             quality=diagnostics.get("held_out") or diagnostics.get("on_table"),
             model_lines=text.model(diagnostics) if diagnostics else [],
-            fixed=[each.column.name for each in policy.columns if each.fixed],
+            fixed=[each.label for each in policy.columns if each.fixed],
             rules=[rule_words.statement(policy, rule) for rule in rules],
             run=context.run,
             most_rows=_MOST_TABLE_ROWS,

@@ -30,7 +30,7 @@ def explanations(
     if row is None:
         return _overview(summary, changes)
     [line] = firsts[firsts["row"] == row].itertuples()
-    cells = context.changes(details.old[line.Index], details.new[line.Index])[:_MOST_BARS]
+    cells = context.changes(*details.cells(line.Index))[:_MOST_BARS]
     figure = _figure(7, 0.7 + 1.0 * max(len(cells), 0.5))
     sure = "" if np.isnan(line.confidence) else f", confidence {words.percent(line.confidence)}"
     outcome = f"to get {details.goals[row]}{sure}" if cells else text.STATUSES[line.status]

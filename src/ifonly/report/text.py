@@ -1,15 +1,15 @@
 """Results as plain text for a terminal."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import isnan
 from typing import Any
 
 import pandas as pd
 
+from ifonly.report.changes import Phrase
 from ifonly.report.escape import inert
 from ifonly.report.words import percent, plural
-from ifonly.tables.cells import spell
 
 _MOST_COLUMNS = 10
 STATUSES = {
@@ -23,21 +23,18 @@ STATUSES = {
 
 def explanations(
     summary: pd.DataFrame,
-    changes: pd.DataFrame,
+    phrases: Callable[[int], list[Phrase]],
     goals: list[str],
     *,
     limit: int | None = None,
     hint: str = "",
 ) -> str:
-    """A block per case, up to `limit`, then the counts. `hint` says how to get the rest."""
+    """A block per case, up to `limit`, then the counts. `phrases` gives a line's changes."""
     notable = summary[(summary["status"] != "already") | (len(summary) <= 10)]
     shown = notable.iloc[:limit]
-    cells: dict[tuple[int, int], list[Any]] = {}
-    for cell in changes[changes["row"].isin(shown["row"])].itertuples():
-        cells.setdefault((cell.row, cell.rank), []).append(cell)
     lines = []
-    for line in shown.to_dict("records"):
-        lines += [*_case(line, cells.get((line["row"], line["rank"]), []), goals[line["row"]]), ""]
+    for at, line in zip(shown.index, shown.to_dict("records"), strict=True):
+        lines += [*_case(line, phrases(at), goals[line["row"]]), ""]
     if len(shown) < len(notable):
         lines += [f"… and {len(notable) - len(shown):,} more. {hint}", ""]
     return "\n".join(map(inert, [*lines, counts(summary)]))
@@ -57,13 +54,15 @@ def tally_in_words(tally: Counter[str]) -> str:
     return f"{total}: {', '.join(parts)}." if parts else f"{total}."
 
 
-def _case(line: dict[str, Any], cells: list[Any], goal: str) -> Iterator[str]:
+def _case(line: dict[str, Any], cells: list[Phrase], goal: str) -> Iterator[str]:
     if line["status"] == "found":
         opening = "  or" if line["rank"] else f"Row {line['row']}: to get {goal}"
         yield f"{opening} ({_figures(line)})"
-        width = max((len(cell.column) for cell in cells), default=0)
+        width = max((len(cell.label) for cell in cells if not cell.follows), default=0)
         for cell in cells:
-            yield f"  {cell.column:<{width}}  {spell(cell.old)} → {spell(cell.new)}"
+            yield (
+                f"  {cell}" if cell.follows else f"  {cell.label:<{width}}  {cell.old} → {cell.new}"
+            )
         if not cells:
             yield f"  change {line['changes']}"
     elif line["status"] == "already":

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from math import isnan
 
 import numpy as np
 
 from ifonly.report import rule_words, words
+from ifonly.report.changes import value_in_words
 from ifonly.search.obstacles import Obstacle
 from ifonly.tables.cells import spell
 from ifonly.tables.target import ClassTarget, NumberTarget, Target
@@ -34,7 +36,7 @@ class Wording:
             return target.per_output("prediction", values)
         assert isinstance(self.goal, ClassGoal)
         known = self.verifier.has_probabilities
-        return {"probability": np.where(known, values[self.goal.desired], np.nan)}
+        return {"probability": np.where(known, (values * self.goal.desired).sum(axis=1), np.nan)}
 
     def fault(self, line: int) -> str:
         """Why a readable row is not sound; empty if it is."""
@@ -63,8 +65,11 @@ class Wording:
         way_out = ""
         if obstacle.way_out:
             way_out = rule_words.way_out(self.verifier.policy, *obstacle.way_out)
+        if undefined := [rule for rule in self.verdict.broken[line] if rule.key == "undefined"]:
+            rules = rule_words.the_rules_that(self.verifier.policy, undefined)
+            way_out = f"The nearest row breaks {rules}. {way_out}".rstrip()
         if not obstacle.can_move:
-            advice = way_out or "Loosen the rules."
+            advice = f"{self.verifier.policy.left_out} {way_out or 'Loosen the rules.'}".lstrip()
             return f"No column can change, as each is fixed, missing or at its limit. {advice}"
         opening = "No answer was found."
         if obstacle.exhausted:
@@ -96,14 +101,14 @@ class Wording:
         target, values = self.verifier.target, [part[line] for part in self.outcomes.values()]
         if isinstance(target, NumberTarget):
             return words.number_outcome(target.names, values)
-        return words.class_outcome(target.classes[self.goal[0][line].argmax()], values[0])
+        return words.class_outcome(list(compress(target.classes, self.goal[0][line])), values[0])
 
     def _odd_cells(self, line: int) -> str:
         blame, codes = self._blame[line], self.verdict.codes[line]
         worst = np.argsort(-blame, kind="stable")[:_MOST_BLAMED]
-        columns = self.verifier.schema.columns
+        columns = self.verifier.policy.columns
         cells = [
-            f"{columns[at].name} = {spell(columns[at].value(float(codes[at])))}"
+            f"{columns[at].label} = {value_in_words(columns[at], codes[at])}"
             for at in worst
             if blame[at] > _SHARE_OF_THE_WORST * blame.max()
         ]
@@ -124,8 +129,9 @@ def goals_in_words(target: Target, goal: Goal) -> list[str]:
     """What each case was to get."""
     if isinstance(target, ClassTarget):
         assert isinstance(goal, ClassGoal)
-        named = [f"{target.names[0]} = {spell(label)}" for label in target.classes]
-        return [named[desired] for desired in goal.desired.argmax(axis=1)]
+        labels = list(map(spell, target.classes))
+        either = (" or ".join(compress(labels, desired)) for desired in goal.desired.tolist())
+        return [f"{target.names[0]} = {each}" for each in either]
     assert isinstance(goal, RangeGoal)
     bounds = [
         f"{name} {sign} {value:.10g}"

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from math import floor, isnan
 
-from ifonly.tables.cells import spell
-
 TIMEOUT = "The time limit came before an answer; raise time_limit."
 
 
@@ -15,10 +13,6 @@ def percent(share: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def change(name: str, old: object, new: object) -> str:
-    return f"{name}: {spell(old)} → {spell(new)}"
 
 
 def too_unsure(confidence: float, asked: float | None) -> str:
@@ -32,10 +26,11 @@ def shortfall(found: int, asked: int, *, timed_out: bool) -> str:
     return f"Found only {found} of the {asked} answers asked for {why}." if found < asked else ""
 
 
-def class_outcome(label: object, probability: float) -> str:
+def class_outcome(labels: Sequence[object], probability: float) -> str:
+    named = " or ".join(map(repr, labels))
     if isnan(probability):
-        return f"a class other than {label!r}"
-    return f"a probability of {probability:.3g} for {label!r}"
+        return f"a class other than {named}"
+    return f"a probability of {probability:.3g} for {named}"
 
 
 def number_outcome(names: Sequence[str], values: Sequence[float]) -> str:

@@ -1,7 +1,7 @@
 """One column's rules: which changes it permits, and at what cost."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,14 @@ import numpy as np
 from ifonly.errors import InputError, is_finite_number, listing, suggestion
 from ifonly.rules.spec import ColumnRule
 from ifonly.tables.cells import Label, LabelIndex
-from ifonly.tables.columns import CategoryColumn, Column, NumberColumn
+from ifonly.tables.columns import BEYOND, CategoryColumn, Column, NumberColumn
 
 # Differences of decimal numbers are inexact in binary; this much, relative, is forgiven.
 _ROUNDING = 1e-14
+# Of a column's span: this near to a gap's edge, a value is the edge itself in another float type.
+_EDGE = 1e-6
+# With gaps and no more values than this, a column's values are simply listed.
+_MOST_LISTED = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +29,52 @@ class ColumnPolicy:
     options: np.ndarray | None  # the only codes that a new value may take
     ranks: np.ndarray | None  # each category's place, where they are ordered
     protected: bool = False  # fixed by the model, and not by a rule that could be loosened
+    derived: bool = False
+    grouped: bool = False  # one of a one-hot group
+
+    @property
+    def label(self) -> str:
+        return self.rule.label or self.column.name
+
+    @cached_property
+    def gaps(self) -> list[tuple[float, float]]:
+        """Those of the column's in which no rule names a value."""
+        if not isinstance(self.column, NumberColumn) or self.options is not None or self.derived:
+            return []
+        named = [end for end in (self.rule.min, self.rule.max) if end is not None]
+        ends = zip(self.column.gaps[::2], self.column.gaps[1::2], strict=True)
+        return [(low, high) for low, high in ends if not any(low < end < high for end in named)]
+
+    @cached_property
+    def listed(self) -> np.ndarray | None:
+        """The codes that a search chooses among; None where it moves along a grid."""
+        column, rule = self.column, self.rule
+        if self.options is not None or not isinstance(column, NumberColumn):
+            return self.options
+        if self.grouped:
+            return np.array([0.0, 1.0])
+        low = column.minimum if rule.min is None else rule.min
+        high = column.maximum if rule.max is None else rule.max
+        if not self.gaps or rule.step or rule.round_to:
+            return None
+        ends = np.clip([low, *np.ravel(self.gaps), high], low, high).reshape(-1, 2)
+        digits = 10.0**column.decimals
+        if not 0 <= (np.diff(ends) * digits).sum() <= _MOST_LISTED:
+            return None
+        between = [np.arange(np.ceil(a * digits), b * digits) / digits for a, b in ends]
+        return np.unique(np.concatenate([ends.ravel(), *between]))
+
+    def follows(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """Where a change only follows from another column's, and so is free."""
+        return (new < old) & self.grouped | self.derived
+
+    def summable_ranks(self) -> np.ndarray | None:
+        if isinstance(self.column, CategoryColumn) and self.ranks is None:
+            raise InputError(
+                f"A formula or link names {self.column.name!r}, whose categories have no order; "
+                "add one."
+            )
+        return self.ranks
 
     def shift(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         """The signed size of a change: in the column's units, or in steps of its order."""
@@ -40,7 +90,8 @@ class ColumnPolicy:
         size = np.nan_to_num(np.abs(self.shift(old, new)))
         if isinstance(self.column, CategoryColumn) and self.ranks is None:
             size = size > 0
-        return size * self.unit_cost
+        filled = np.isnan(old) & ~np.isnan(new) & self.rule.fill
+        return np.where(filled, self.rule.cost, size * self.unit_cost) * ~self.follows(old, new)
 
     def bounds(self, old: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where a number column's new values lie, before `direction` and `max_change`."""
@@ -53,6 +104,15 @@ class ColumnPolicy:
         if self.rule.max is not None:
             upper = np.full_like(old, self.rule.max)
         return lower, upper
+
+    def reach(self, old: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Likewise, but after them."""
+        (lower, upper), rule = self.bounds(old), self.rule
+        most = rule.largest_change(old)
+        return (
+            np.maximum(lower, old if rule.direction == "up" else old - most),
+            np.minimum(upper, old if rule.direction == "down" else old + most),
+        )
 
     def level(self, codes: np.ndarray) -> np.ndarray:
         """A number, or an ordered category's rank: what relations and links add up."""
@@ -70,10 +130,12 @@ class ColumnPolicy:
         slack = _ROUNDING * np.maximum(np.abs(old), np.abs(new))
         broken = {
             "protected" if self.protected else "fixed": np.full(shift.shape, self.fixed),
-            "missing": np.isnan(old + new),
+            "missing": np.isnan(new) | (np.isnan(old + new) & (not rule.fill)),
             "order": np.isnan(shift) & ~np.isnan(old + new),
             "max_change": np.abs(shift) > rule.largest_change(old) + slack,
         }
+        if rule.min_change is not None:
+            broken["min_change"] = np.abs(shift) < rule.smallest_change(old) - slack
         if rule.direction is not None:
             broken["direction"] = shift <= 0 if rule.direction == "up" else shift >= 0
         broken |= self.value_breaches(old, new)
@@ -94,29 +156,37 @@ class ColumnPolicy:
             broken["most" if self.rule.max is None else "max"] = new > upper
             if self.column.decimals == 0:
                 broken["whole"] = new % 1 > 0
+            if unit := self.rule.round_to:
+                off = np.abs(new - np.round(new / unit) * unit)
+                broken["round_to"] = off > 10 * _ROUNDING * np.abs(new)
+            for low, high in self.gaps:
+                edge = min(_EDGE * self.column.span, 0.5 * 10.0**-self.column.decimals)
+                key = "sentinel" if max(-low, high) == BEYOND else "gap"
+                broken[key] = (low + edge < new) & (new < high - edge) | broken.get(key, False)
         return broken
 
     def without(self, key: str) -> "ColumnPolicy":
         if key == "fixed":
             return replace(self, fixed=False)
         rule = replace(self.rule, **{key: None})  # type: ignore[arg-type]
-        return replace(bind_column(self.column, rule, self.fixed), protected=self.protected)
+        return replace(self, rule=rule, options=bind_column(self.column, rule, self.fixed).options)
 
 
 def bind_column(column: Column, rule: ColumnRule, fixed: bool) -> ColumnPolicy:
     if isinstance(column, NumberColumn):
         return ColumnPolicy(column, rule, fixed, _number_options(column, rule), None)
-    for key in ("min", "max", "step"):
+    for key in ("min", "max", "step", "round_to"):
         if getattr(rule, key) is not None:
             raise InputError(
                 f"{key} is for numbers, and {column.name!r} has categories; use allowed."
             )
-    if isinstance(rule.max_change, str):
-        raise InputError(
-            f"max_change of {column.name!r} counts steps, so it cannot be a percentage."
-        )
+    for key in ("max_change", "min_change"):
+        if isinstance(getattr(rule, key), str):
+            raise InputError(
+                f"{key} of {column.name!r} counts steps, so it cannot be a percentage."
+            )
     ranks = _ranks(column, rule)
-    for key in ("direction", "max_change"):
+    for key in ("direction", "max_change", "min_change"):
         if ranks is None and getattr(rule, key) is not None:
             raise InputError(
                 f"{key} of {column.name!r} needs an order for its categories; add one."
@@ -136,9 +206,9 @@ def _number_options(column: NumberColumn, rule: ColumnRule) -> np.ndarray | None
             f"allowed of {name!r} must list numbers, not {listing(rule.allowed or ())}."
         )
     options = np.unique(np.array(rule.allowed or (), dtype=float))
-    if column.decimals == 0 and ((options % 1).any() or (rule.step or 1) % 1):
+    if column.decimals == 0 and ((options % 1).any() or (rule.step or rule.round_to or 1) % 1):
         raise InputError(
-            f"{name!r} holds whole numbers, so its step and allowed must be whole too."
+            f"{name!r} holds whole numbers, so its step, round_to and allowed must be whole too."
         )
     lower, upper = (
         (-np.inf if rule.min is None else rule.min),

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 from ifonly._util.disk import existing_file
 from ifonly.errors import InputError, is_finite_number, require_choice, require_whole, suggestion
+from ifonly.rules.formulas import Formula, parse_formula
 from ifonly.rules.relations import Inequality, parse_relation
 from ifonly.tables.cells import Label, loosely, plain
 
 LARGEST_FILE = 10_000_000
-_KEYS = ("fixed", "vary", "max_columns", "columns", "require", "links")
+_KEYS = ("fixed", "vary", "max_columns", "columns", "require", "links", "one_hot", "derived")
 
 _logger = logging.getLogger("ifonly")
 
@@ -28,11 +29,21 @@ class ColumnRule:
     allowed: tuple[Label, ...] | None = None
     step: float | None = None
     cost: float = 1.0
+    round_to: float | None = None
+    min_change: float | str | None = None
+    fill: bool = False
+    label: str | None = None
+    unit: str | None = None
 
     def largest_change(self, own_value: Any) -> Any:
-        if isinstance(self.max_change, str):
-            return abs(own_value) * _percentage(self.max_change) / 100
-        return float("inf") if self.max_change is None else self.max_change
+        return float("inf") if self.max_change is None else _amount(self.max_change, own_value)
+
+    def smallest_change(self, own_value: Any) -> Any:
+        return _amount(self.min_change or 0.0, own_value)
+
+
+def _amount(change: float | str, own_value: Any) -> Any:
+    return abs(own_value) * _percentage(change) / 100 if isinstance(change, str) else change
 
 
 class Link(NamedTuple):
@@ -49,6 +60,8 @@ class RuleSet:
     columns: dict[str, ColumnRule]
     require: list[tuple[str, list[Inequality]]]
     links: list[Link]
+    one_hot: list[tuple[str, ...]]
+    derived: dict[str, tuple[str, Formula]]
 
     def as_dict(self) -> dict[str, Any]:
         """In the shape of a rules file, with only what was given."""
@@ -64,6 +77,8 @@ class RuleSet:
             "fixed": list(self.fixed),
             "max_columns": self.max_columns,
             "require": [text for text, _ in self.require],
+            "one_hot": [list(group) for group in self.one_hot],
+            "derived": {name: text for name, (text, _) in self.derived.items()},
             "columns": columns,
             "links": [link._asdict() for link in self.links],
         }
@@ -79,9 +94,12 @@ class Rules:
         vary: The only columns that may change.
         max_columns: How many columns one answer may change.
         columns: For each column's name, a dict with any of `min`, `max`, `max_change`,
-            `direction`, `order`, `allowed`, `step` and `cost`.
-        require: Linear relations that every answer meets, such as "debt <= 0.4 * old(income)".
+            `min_change`, `direction`, `order`, `allowed`, `step`, `round_to`, `fill`, `cost`,
+            `label` and `unit`.
+        require: Relations that every answer meets, such as "debt <= 0.4 * old(income)".
         links: Dicts that say that each step up in `when` adds at least `by` to `then`.
+        one_hot: Lists of columns of 0 and 1, in each of which exactly one is 1.
+        derived: For each column that follows from others, its formula.
 
     Example:
         >>> ifonly.Rules(fixed=["age"], columns={"bmi": {"direction": "down"}})
@@ -98,12 +116,16 @@ class Rules:
         columns: Mapping[Any, Mapping[str, Any]] | None = None,
         require: Iterable[str] | None = None,
         links: Iterable[Mapping[str, Any]] | None = None,
+        one_hot: Iterable[Iterable[str | int]] | None = None,
+        derived: Mapping[Any, str] | None = None,
         **unknown: Any,
     ) -> None:
         for key in unknown:
             raise InputError(f"The rules have no key {key!r}; {suggestion(key, _KEYS)}")
         if not isinstance(columns, Mapping | None):
             raise InputError("columns must give each column its rules, as in [columns.age].")
+        if not isinstance(derived, Mapping | None):
+            raise InputError('derived must give each name its formula, as in total = "a + b".')
         self._rules = RuleSet(
             column_names("fixed", fixed),
             None if vary is None else column_names("vary", vary),
@@ -111,6 +133,8 @@ class Rules:
             {str(name): _parse(name, rule) for name, rule in (columns or {}).items()},
             [(text, parse_relation(text)) for text in _entries(require)],
             [_link(given) for given in _entries(links)],
+            _groups(_entries(one_hot)),
+            {str(name): _derived(str(name), text) for name, text in (derived or {}).items()},
         )
 
     def __repr__(self) -> str:
@@ -182,6 +206,23 @@ def _entries(given: Any) -> list[Any]:
     )
 
 
+def _groups(given: list[Any]) -> list[tuple[str, ...]]:
+    """One group may stand without its list."""
+    flat = given and all(isinstance(entry, str | int) for entry in given)
+    groups = [column_names("one_hot", group) for group in ([given] if flat else given)]
+    if any(len(group) < 2 for group in groups):
+        raise InputError(
+            'Each group in one_hot needs two columns or more, as in [["own", "rent"]].'
+        )
+    return groups
+
+
+def _derived(name: str, text: Any) -> tuple[str, Formula]:
+    if loosely(name) in _KEYS and not isinstance(text, str):  # TOML gives a key to the table above
+        raise InputError(f"{name} stands under [derived]; move it above the first heading.")
+    return text, parse_formula(name, text)
+
+
 def _link(given: Any) -> Link:
     given = _lower_case_keys(given) if isinstance(given, Mapping) else given
     for key in given if isinstance(given, Mapping) else ():
@@ -225,15 +266,24 @@ def _parse(name: object, given: Any) -> ColumnRule:
             values[key] = _labels(where, value)
             if not values[key]:
                 raise InputError(f"{where} is empty; list values, or put the column in fixed.")
-        elif key == "max_change":
+        elif key in ("label", "unit", "fill"):
+            kind, wanted = (bool, "true or false") if key == "fill" else (str, "text")
+            if not isinstance(value, kind):
+                raise InputError(f"{where} must be {wanted}, not {value!r}.")
+        elif key in ("max_change", "min_change"):
             amount = _percentage(value) if isinstance(value, str) else value
             if not is_finite_number(amount) or amount < 0:
                 raise InputError(f'{where} must be 0 or more, as in 5 or "25%", not {value!r}.')
         elif not is_finite_number(value):
             raise InputError(f"{where} must be a finite number, not {value!r}.")
-        elif key in ("step", "cost") and value <= 0:
+        elif key in ("step", "round_to", "cost") and value <= 0:
             raise InputError(f"{where} must be above 0, not {value!r}.")
     rule = ColumnRule(**values)
     if rule.min is not None and rule.max is not None and rule.min > rule.max:
         raise InputError(f"min of {name!r} ({rule.min}) is above its max ({rule.max}); swap them.")
+    if rule.step and rule.round_to:
+        raise InputError(f"{name!r} has both step and round_to, which part ways; keep one.")
+    same_kind = isinstance(rule.min_change, str) == isinstance(rule.max_change, str)
+    if same_kind and rule.smallest_change(1.0) > rule.largest_change(1.0):
+        raise InputError(f"min_change of {name!r} is above its max_change; swap them.")
     return rule

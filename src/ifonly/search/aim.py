@@ -7,6 +7,7 @@ import numpy as np
 from ifonly.search.candidates import Candidates
 from ifonly.search.imitation import imitate
 from ifonly.search.problem import Problem
+from ifonly.search.rounding import tidy
 from ifonly.search.searcher import Searcher
 from ifonly.search.starts import similar_rows
 from ifonly.verify.real_rows import FEWEST_REFERENCES
@@ -20,26 +21,28 @@ _SIMILAR, _TAIL, _WIDENING = 100, 0.2, 0.4
 _RARE = 0.025
 
 
-def solve(searcher: Searcher, problem: Problem) -> Candidates:
+def aim(searcher: Searcher, problem: Problem) -> Candidates:
     """Search under the aim, and under the floor alone for the cases where that fails."""
     if not (problem.limits_anomaly and searcher.thorough):
-        return searcher.search(problem)
+        return searcher.solve(problem)
     if problem.space.schema.image_shape:
         best = imitate(problem)
     else:
-        best = searcher.search(_ordinary(problem), last_resort=False)
+        best = searcher.solve(_ordinary(problem), last_resort=False)
     stuck = np.flatnonzero(best.slack < 0)
     if len(stuck):
         best.improve(stuck, _at_the_floor(searcher, problem.take(stuck)))
+    if not problem.space.schema.image_shape:
+        tidy(searcher.quickened(problem), best)
     return best
 
 
 def _at_the_floor(searcher: Searcher, problem: Problem) -> Candidates:
-    best, common = searcher.search(problem), _without_rare_values(problem)
+    best, common = searcher.solve(problem), _without_rare_values(problem)
     rare = (common.space.legalised(best.points) != best.points).any(axis=1)
     rows = np.flatnonzero(rare & (best.slack >= 0))
     if len(rows) and not problem.space.schema.image_shape:
-        again = searcher.search(common.take(rows), last_resort=False)
+        again = searcher.solve(common.take(rows), last_resort=False)
         best.slack[rows[again.slack >= 0]] = -np.inf  # even if it is cheaper
         best.improve(rows, again)
     return best

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ifonly.search.aim import solve
+from ifonly.search.aim import aim
 from ifonly.search.candidates import Candidates
 from ifonly.search.problem import Problem
 from ifonly.search.searcher import Searcher
@@ -72,7 +72,7 @@ def alternatives(
         for row, bar in zip(closed, bars, strict=True):
             row[list(bar)] = True
         batch = problem.take(owners)
-        found = solve(searcher, replace(batch, space=batch.space.barring(closed)))
+        found = aim(searcher, replace(batch, space=batch.space.barring(closed)))
     for tree in trees:
         while tree.next_bars(count):
             pass

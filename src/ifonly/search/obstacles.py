@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ifonly.rules.policy import Rule
+from ifonly.rules.rule import Rule
 from ifonly.search.candidates import Candidates
+from ifonly.search.holes import around_holes
 from ifonly.search.problem import Problem, pose
 from ifonly.search.searcher import Searcher
 from ifonly.search.sweep import exhaust
@@ -73,7 +74,7 @@ def _ways_out(
     def changed(row: int, point: np.ndarray) -> tuple[int, ...]:
         return tuple(np.flatnonzero(point != problem.space.origin[row]).tolist())
 
-    free = searcher.search(posed(reduce(Verifier.without, demands, verifier), stuck))
+    free = searcher.solve(posed(reduce(Verifier.without, demands, verifier), stuck))
     best_slack[stuck] = np.maximum(best_slack[stuck], free.slack)
     rows, points = stuck[free.slack >= 0], free.points[free.slack >= 0]
     suspects: dict[Rule, list[int]] = {}
@@ -87,7 +88,7 @@ def _ways_out(
     cheapest = np.full(len(problem), np.inf)
     for rule in filter(suspects.__contains__, demands):
         cases = np.array(suspects[rule])
-        found = searcher.quick_search(posed(verifier.without(rule), cases))
+        found = around_holes(searcher.quick_search, posed(verifier.without(rule), cases))
         for at in np.flatnonzero(found.cost_if_passing < cheapest[cases]):
             cheapest[cases[at]] = found.cost[at]
             ways[cases[at]] = WayOut((rule,), changed(cases[at], found.points[at]))
@@ -96,7 +97,10 @@ def _ways_out(
 
 def _broken(problem: Problem, points: np.ndarray, demands: list[Rule]) -> list[tuple[Rule, ...]]:
     verifier, cases, codes = problem.verifier, problem.cases, problem.space.codes(points)
-    breaches = verifier.policy.breaches(cases.codes, codes)
+    breaches = verifier.policy.breaches(cases.codes, codes, problem.space.carried)
+    for rule in [rule for rule in breaches if rule.key == "undefined"]:
+        required = rule._replace(key="require")
+        breaches[required] = breaches[rule] | breaches.get(required, False)
     if problem.limits_anomaly:
         breaches[FLOOR] = problem.anomaly_excess(points) > 0
     breaches[CHALLENGERS] = challengers_slack(verifier.challengers, cases, codes).min(axis=1) < 0

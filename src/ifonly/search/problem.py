@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtri
 
+from ifonly.rules.completion import PLAIN
 from ifonly.rules.space import Space, compile_space
 from ifonly.verify.cases import Cases
 from ifonly.verify.goal import Goal
@@ -20,7 +21,8 @@ OUT_OF_BOUNDS = 1e3
 class Problem:
     """A batch of cases. *Slack* is how far a point passes its goal; below zero, it fails.
 
-    *Limits* are what the space cannot express: relations between columns, and the anomaly score.
+    *Limits* are what the space cannot express: relations between columns, holes in a grid, and the
+    anomaly score.
     """
 
     verifier: Verifier
@@ -95,7 +97,9 @@ class Problem:
     def excess(self, points: np.ndarray) -> np.ndarray:
         """Above zero where a point breaks a limit."""
         policy, codes = self.verifier.policy, self.space.codes(points)
-        excess = np.zeros(len(points))
+        space = self.space
+        broken = space.rooms(points) < 0, space.levels_chosen(points) > 1, space.in_holes(points)
+        excess = np.hstack(broken).sum(axis=1, dtype=float)
         for relation in policy.relations:
             excess += policy.room(relation, self.cases.codes, codes) < 0
         if self.limits_anomaly:
@@ -112,12 +116,16 @@ def pose(verifier: Verifier, cases: Cases, must_stop: Callable[[], bool]) -> Pro
     max_anomaly = np.full(len(cases), np.inf)
     if verifier.real_rows is not None and verifier.floor:
         max_anomaly = verifier.real_rows.max_anomaly(verifier.floors(cases), cases.goal)
-    space = compile_space(verifier.policy, verifier.schema, cases.codes)
+    policy, carried = verifier.policy, np.zeros((len(cases), 0))
+    if policy.dependencies.carried:
+        carried = policy.carried(cases.table)
+    space = compile_space(policy, verifier.schema, cases.codes, carried)
     if verifier.schema.unread and not verifier.challengers:
         idle = np.array(
             [column.name in verifier.schema.unread for column in verifier.schema.columns]
         )
-        for relation in verifier.policy.relations:
+        idle &= policy.dependencies.program.role == PLAIN
+        for relation in policy.relations:
             idle[relation.columns] = False
         space = space.barring(np.broadcast_to(idle, cases.codes.shape))
     return Problem(verifier, cases, space, max_anomaly, must_stop)

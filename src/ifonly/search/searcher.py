@@ -1,11 +1,13 @@
 """What every search is to the rest of the program."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
 from ifonly.search.candidates import Candidates
+from ifonly.search.holes import around_holes
 from ifonly.search.problem import Problem
 from ifonly.search.trees.bounds import lower_bounds
 
@@ -24,6 +26,14 @@ class Searcher(ABC):
 
         Without `last_resort`, an easier problem follows for the cases that fail, so give up sooner.
         """
+
+    def solve(self, problem: Problem, *, last_resort: bool = True) -> Candidates:
+        """`search`, for a problem whose grids may have holes."""
+        return around_holes(partial(self.search, last_resort=last_resort), problem)
+
+    def quickened(self, problem: Problem) -> Problem:
+        """The same problem, with the quickest surrogate that this search has."""
+        return problem
 
     def quick_search(self, problem: Problem) -> Candidates:
         """Where it matters whether there is an answer, more than what it costs."""

@@ -63,4 +63,4 @@ def random_points(
         * np.minimum(most_columns or space.max_columns, movable.sum(axis=1, keepdims=True))
     )
     place = np.where(movable, uniform(columns), 2).argsort(axis=1).argsort(axis=1)
-    return np.where(place < count, points, space.origin)
+    return space.one_level_each(np.where(place < count, points, space.origin))

@@ -14,6 +14,8 @@ from ifonly.explain.result import ExplainResult
 from ifonly.explain.run import explain as run_explain
 from ifonly.model.fitted import Fitted
 from ifonly.report.export import as_records
+from ifonly.rules.spec import as_rules
+from ifonly.rules.tightening import tightened
 from ifonly.server import bodies, limits
 from ifonly.tables.frames import Table, with_distinct_names
 
@@ -56,6 +58,8 @@ def _read(fitted: Fitted, kind: Any, body: bytes) -> dict[str, Any]:
     asked = bodies.parse(kind, body)
     if len(json.dumps(asked.get("rules"))) > limits.RULES_BYTES:
         raise HTTPException(413, f"The rules are over the limit of {limits.RULES_BYTES:,} bytes.")
+    if asked.get("rules") is not None and fitted.rules and fitted.rules.as_dict():
+        asked["rules"] = tightened(fitted.rules, as_rules(asked["rules"]), fitted.schema)
     for key in ("cases", "counterfactuals", "originals"):
         if asked.get(key) is not None:
             asked[key] = _table(fitted, key, asked[key])

@@ -27,7 +27,9 @@ class _Judged(_Body):
         "auto", description="The share of the draws that must agree; auto is 0.9."
     )
     plausible: bool | Annotated[float, Field(ge=0, lt=1)] = True
-    rules: dict[str, Any] | None = Field(None, description="In the shape of a rules file.")
+    rules: dict[str, Any] | None = Field(
+        None, description="Like a rules file. They tighten the service's own."
+    )
 
 
 class Explain(_Judged):
@@ -35,6 +37,7 @@ class Explain(_Judged):
     count: int = Field(1, ge=1, le=limits.ANSWERS_PER_CASE)
     norm: Literal["l1", "l2"] = "l1"
     prove: bool = False
+    ranges: bool = False
     time_limit: float = Field(limits.SEARCH_SECONDS, ge=0, le=limits.SEARCH_SECONDS)
     seed: int = Field(0, ge=0, lt=2**32)
 

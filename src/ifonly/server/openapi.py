@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from ifonly.model.fitted import Fitted
 from ifonly.report import text
+from ifonly.rules.binding import bind
 from ifonly.server import limits
 from ifonly.tables.columns import Column, NumberColumn
 from ifonly.tables.target import ClassTarget
@@ -28,8 +29,10 @@ def typical_case(fitted: Fitted) -> dict[str, Any]:
 
 
 def extra_names(fitted: Fitted) -> list[str]:
-    """The columns that only the user's own model reads."""
-    return [name for name in getattr(fitted.decider, "names", ()) if name in fitted.schema.left_out]
+    """The columns that only the user's own model or the rules read."""
+    read = [name for name in getattr(fitted.decider, "names", ()) if name in fitted.schema.left_out]
+    carried = bind(fitted.rules, fitted.schema).dependencies.carried if fitted.rules else ()
+    return list(dict.fromkeys([*read, *carried]))
 
 
 def schema(fitted: Fitted) -> dict[str, Any]:

@@ -97,7 +97,8 @@ def _offered(fitted: Fitted, data: Any, say: Callable[[str], None]) -> list[dict
 
 def _compile(fitted: Fitted) -> None:
     """Whatever a request could be the first to need."""
-    case = openapi.typical_case(fitted) | getattr(fitted.fingerprint, "spare_cells", {})
+    case = dict.fromkeys(openapi.extra_names(fitted)) | openapi.typical_case(fitted)
+    case |= getattr(fitted.fingerprint, "spare_cells", {})
     target = fitted.target
     desired = (
         target.classes[0]

@@ -1,5 +1,6 @@
 """Single columns of cells as numbers or labels, and cells as text."""
 
+import re
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property
@@ -37,6 +38,11 @@ def spell(value: Any) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
         return str(int(value))
     return str(value)
+
+
+def as_words(name: str) -> str:
+    """ "applicantAge_2" as "applicant age"."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_\d]+", " ", name).lower()
 
 
 def holds_numbers(cells: pd.Series) -> bool:

@@ -9,6 +9,9 @@ import pandas as pd
 from ifonly.errors import suggestion
 from ifonly.tables.cells import Label, LabelIndex, plain, read_labels, read_numbers
 
+# The far end of a gap that holds codes for a missing cell, and everything past them.
+BEYOND = 1e300
+
 
 @dataclass(frozen=True)
 class NumberColumn:
@@ -20,6 +23,7 @@ class NumberColumn:
     centre: float
     scale: float
     has_missing: bool
+    gaps: tuple[float, ...] = ()  # the ends of each range, in order, in which no real value lies
 
     @property
     def width(self) -> int:

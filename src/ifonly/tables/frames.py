@@ -41,6 +41,9 @@ class Table:
     def find(self, name: object) -> int | None:
         return self._index.find(name)
 
+    def has(self, name: str) -> bool:
+        return self.find(name) is not None
+
     def position(self, name: object) -> int:
         position = self.find(name)
         if position is None:

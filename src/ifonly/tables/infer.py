@@ -23,6 +23,7 @@ from ifonly.tables.cells import (
 )
 from ifonly.tables.columns import CategoryColumn, Column, NumberColumn
 from ifonly.tables.frames import Table
+from ifonly.tables.gaps import gaps_in
 from ifonly.tables.schema import Schema
 
 MOST_CATEGORIES = 2_000
@@ -194,7 +195,8 @@ def _informative_numbers(name: str, cells: np.ndarray) -> NumberColumn | str:
         return "constant"
     if _identifies_rows(name, cells):
         return "an identifier"
-    return number_column(name, cells)
+    column = number_column(name, cells)
+    return replace(column, gaps=gaps_in(cells, column.decimals))
 
 
 def _pixel_columns(table: Table) -> tuple[NumberColumn, ...]:

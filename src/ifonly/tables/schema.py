@@ -20,6 +20,7 @@ class Schema:
     image_shape: tuple[int, ...] | None = None
     protected: tuple[str, ...] = ()  # columns that never change
     unread: tuple[str, ...] = ()  # by the user's model
+    one_hot: tuple[tuple[str, ...], ...] = ()  # columns of which every training row sets one
 
     @property
     def hidden(self) -> set[str]:

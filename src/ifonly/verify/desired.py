@@ -1,9 +1,10 @@
 """The user's words for what is wanted, checked and turned into goals."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ifonly.draws.threshold import Threshold, decide
 from ifonly.errors import (
@@ -12,9 +13,10 @@ from ifonly.errors import (
     listing,
     suggestion,
 )
-from ifonly.tables.cells import LabelIndex
+from ifonly.tables.cells import LabelIndex, plain, read_numbers
+from ifonly.tables.frames import Table
 from ifonly.tables.target import ClassTarget, NumberTarget, Target
-from ifonly.verify.goal import FAR, Goal, RangeGoal, class_goal
+from ifonly.verify.goal import FAR, Goal, RangeGoal, class_goal, goal_for
 
 
 def read_goal(
@@ -27,6 +29,11 @@ def read_goal(
     """`probabilities` gives the decider's. It is called only to find each case's other class."""
     if isinstance(target, NumberTarget):
         return _read_ranges(desired, target, cases)
+    if isinstance(desired, Set):
+        wanted = np.isin(np.arange(target.width), [target.position(label) for label in desired])
+        if wanted.all() or not wanted.any():
+            raise InputError(f"desired must hold some of {listing(target.classes)}, but not all.")
+        return goal_for(np.tile(wanted, (cases, 1)), threshold)
     if desired is not None:
         return class_goal(_read_classes(desired, target, cases), target.width, threshold)
     if target.width > 2:
@@ -34,7 +41,8 @@ def read_goal(
     return class_goal(1 - decide(probabilities(), threshold), 2, threshold)
 
 
-def read_threshold(threshold: Any, target: Target) -> Threshold | None:
+def read_threshold(threshold: Any, target: Target, *, by_case: bool = False) -> Threshold | None:
+    """With `by_case`, it may also be a list or a column's name, which `for_each_case` reads."""
     if threshold is None or (isinstance(threshold, Mapping) and not threshold):
         return None
     if not isinstance(target, ClassTarget):
@@ -43,9 +51,34 @@ def read_threshold(threshold: Any, target: Target) -> Threshold | None:
         example = {target.classes[-1]: 0.7}
         raise InputError(f"threshold names one class, as in {example}, and cannot be {threshold}.")
     [(label, probability)] = threshold.items()
+    if by_case and (isinstance(probability, str) or np.ndim(probability) == 1):
+        return Threshold(target.position(label), probability)
     if not is_finite_number(probability) or not 0 < probability < 1:
         raise InputError(f"A threshold must lie between 0 and 1, and cannot be {probability!r}.")
     return Threshold(target.position(label), float(probability))
+
+
+def for_each_case(threshold: Threshold | None, table: Table) -> Threshold | None:
+    if threshold is None or isinstance(given := threshold.probability, float):
+        return threshold
+    if isinstance(given, str) and not table.has(given):
+        raise InputError(
+            f"A threshold must lie between 0 and 1, or name a column, and {given!r} is not in "
+            f"{table.source}; {suggestion(given, table.names)}"
+        )
+    cells = table.column(given) if isinstance(given, str) else pd.Series(list(given), dtype=object)
+    if len(cells) != len(table):
+        raise InputError(
+            f"threshold has {len(cells):,} values for {len(table):,} cases; give one, or one for "
+            "each case."
+        )
+    levels = read_numbers(cells)[0]
+    for row in np.flatnonzero(~((levels > 0) & (levels < 1)))[:1]:
+        raise InputError(
+            f"A threshold must lie between 0 and 1, and cannot be {plain(cells.iloc[row])!r}, as "
+            f"it is for {table.place(row)}."
+        )
+    return Threshold(threshold.position, levels)
 
 
 def _read_classes(desired: Any, target: ClassTarget, cases: int) -> np.ndarray:

@@ -17,17 +17,26 @@ FAR = 1e15
 
 
 class ClassGoal(NamedTuple):
-    desired: Any  # (cases, classes): one-hot
+    desired: Any  # (cases, classes): any one of these will do
     thresholded: Any  # (cases, classes): the class that has a threshold; all false without one
     threshold: Any  # (cases,): its probability
     log_odds: Any  # (cases,): likewise
 
     @property
     def rule(self) -> Threshold | None:
-        """The threshold, which every case shares."""
+        """The threshold, with a probability for each case."""
         if not self.thresholded.any():
             return None
-        return Threshold(int(self.thresholded[0].argmax()), float(self.threshold[0]))
+        return Threshold(int(self.thresholded[0].argmax()), self.threshold)
+
+    def has(self, threshold: Threshold | None) -> bool:
+        if threshold is None:
+            return self.rule is None
+        same = self.thresholded[:, threshold.position] & (self.threshold == threshold.probability)
+        return bool(same.all())
+
+    def wants(self, classes: np.ndarray) -> np.ndarray:
+        return self.desired[np.arange(len(classes)), classes]
 
     def margins(self, logits: Any, xp: Any = np) -> Any:
         """(..., cases, classes) -> (..., cases, 1)"""
@@ -35,14 +44,13 @@ class ClassGoal(NamedTuple):
         def best(among: Any) -> Any:
             return xp.where(among, logits, -FAR).max(axis=-1)
 
-        lead = best(self.desired) - best(~self.desired & ~self.thresholded)
+        lead = best(self.desired & ~self.thresholded) - best(~self.desired & ~self.thresholded)
         rest = best(~self.thresholded)
         spread = xp.exp(xp.where(self.thresholded, -FAR, logits - rest[..., None])).sum(axis=-1)
         over_threshold = best(self.thresholded) - rest - xp.log(spread) - self.log_odds
         wants_thresholded = (self.desired & self.thresholded).any(axis=-1)
-        return xp.where(wants_thresholded, over_threshold, xp.minimum(lead, -over_threshold))[
-            ..., None
-        ]
+        either, both = xp.maximum(lead, over_threshold), xp.minimum(lead, -over_threshold)
+        return xp.where(wants_thresholded, either, both)[..., None]
 
     @staticmethod
     def mean_output(logits: np.ndarray) -> np.ndarray:
@@ -55,12 +63,16 @@ class ClassGoal(NamedTuple):
 
     def reached_by(self, probabilities: np.ndarray) -> np.ndarray:
         """Exact at a tie, where margins are not. A forest's votes often tie."""
-        return decide(probabilities, self.rule) == self.desired.argmax(axis=1)
+        return self.wants(decide(probabilities, self.rule))
 
     def real_outcomes(self, outcomes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each outcome wanted: masks of the cases that want it, and the rows that have it."""
-        for label in np.flatnonzero(self.desired.any(axis=0)):
-            yield self.desired[:, label], outcomes == label
+        left = np.ones(len(self.desired), bool)
+        while left.any():
+            wanted = self.desired[left.argmax()]
+            cases = (self.desired == wanted).all(axis=1)
+            left &= ~cases
+            yield cases, wanted[outcomes.astype(int)]
 
 
 class RangeGoal(NamedTuple):
@@ -92,13 +104,15 @@ Goal = ClassGoal | RangeGoal
 
 
 def class_goal(desired: np.ndarray, classes: int, threshold: Threshold | None) -> ClassGoal:
-    thresholded, level = np.zeros((len(desired), classes), bool), np.full(len(desired), 0.5)
+    return goal_for(desired[:, None] == np.arange(classes), threshold)
+
+
+def goal_for(desired: np.ndarray, threshold: Threshold | None) -> ClassGoal:
+    thresholded, level = np.zeros(desired.shape, bool), np.full(len(desired), 0.5)
     if threshold is not None:
         thresholded[:, threshold.position] = True
         level[:] = threshold.probability
-    return ClassGoal(
-        desired[:, None] == np.arange(classes), thresholded, level, np.log(level / (1 - level))
-    )
+    return ClassGoal(desired, thresholded, level, np.log(level / (1 - level)))
 
 
 def goal_rows(goal: Goal, rows: np.ndarray | slice) -> Goal:

@@ -8,12 +8,13 @@ import numpy as np
 
 from ifonly.draws.base import Draws
 from ifonly.draws.own_model import OwnModel
-from ifonly.rules.policy import Policy, Rule
+from ifonly.rules.policy import Policy
+from ifonly.rules.rule import Rule
 from ifonly.tables.frames import Table
 from ifonly.tables.schema import Schema
 from ifonly.tables.target import Target
 from ifonly.verify.cases import Cases
-from ifonly.verify.goal import ClassGoal, Goal, class_goal
+from ifonly.verify.goal import ClassGoal, Goal, goal_for
 from ifonly.verify.real_rows import RealRows
 
 # What our own answers must pass by, in logits or standard deviations of the target. It exceeds
@@ -162,7 +163,11 @@ class Verifier:
         codes, complaints = self.schema.read(rows)
         answers = Cases(rows, np.arange(len(rows)), codes, cases.goal)
         assessment = self.assess(answers, codes)
-        breaches = self.policy.breaches(cases.codes if paired else None, codes)
+        # Other people's rows may lack a column that only the rules read. Their originals have it.
+        carrier = rows if all(map(rows.has, self.policy.dependencies.carried)) else cases.table
+        breaches = self.policy.breaches(
+            cases.codes if paired else None, codes, self.policy.carried(carrier)
+        )
         plausibility = self._plausibility(codes, cases.goal)
         if self.real_rows is not None:
             breaches[FLOOR] = plausibility < (self.floors(cases) if paired else self.floor)
@@ -214,8 +219,8 @@ def own_margins(model: OwnModel, cases: Cases, codes: np.ndarray) -> tuple[np.nd
     tamed = np.where(np.abs(margins) < near, np.where(reached, 3, -1) * SAFETY_MARGIN, tamed)
     if model.habits.vetoes and len(rows):
         assert isinstance(goal, ClassGoal)
-        if goal.rule in (None, model.habits.threshold):
-            refused = model.predicted(rows) != goal.desired.argmax(axis=1)
+        if goal.rule is None or goal.has(model.habits.threshold):
+            refused = ~goal.wants(np.nan_to_num(model.predicted(rows)).astype(int))
             tamed[refused] = np.minimum(tamed[refused], -SAFETY_MARGIN)
     return output, tamed
 
@@ -223,8 +228,7 @@ def own_margins(model: OwnModel, cases: Cases, codes: np.ndarray) -> tuple[np.nd
 def challenger_margins(model: OwnModel, cases: Cases, codes: np.ndarray) -> np.ndarray:
     """A model with a threshold of its own is judged by that."""
     if model.habits.threshold and isinstance(cases.goal, ClassGoal):
-        desired = cases.goal.desired.argmax(axis=1)
-        cases = replace(cases, goal=class_goal(desired, model.target.width, model.habits.threshold))
+        cases = replace(cases, goal=goal_for(cases.goal.desired, model.habits.threshold))
     return own_margins(model, cases, codes)[1]
 
 

@@ -22,6 +22,7 @@ _NEAR = 0.1
 # A tangent may overstate the cost of a step by about this share of it.
 _OPTIMISM = 0.25
 _PROGRESS = 1e-3
+_REPAIRS_OF_A_CURVE = 3
 # How far the surrogate slack may be off, once its bias nearby is known. At half this, answers cost
 # 1% more, for a tenth less time.
 NEAR_MISS = 0.8
@@ -166,8 +167,10 @@ def _within_limits(
     need: np.ndarray,
     ceiling: np.ndarray,
 ) -> np.ndarray:
-    rows = np.flatnonzero(problem.excess(step) > 0)
-    if len(rows):
+    rows = np.arange(len(step))
+    for _ in range(_REPAIRS_OF_A_CURVE if problem.space.dependencies.limits else 1):
+        if not len(rows := rows[problem.take(rows).excess(step[rows]) > 0]):
+            break
         left = (need - gain_between(problem.space, tangent, here, step))[rows]
         local = tangent.take(rows)
         step[rows] = repair(problem.take(rows), step[rows], local, left, ceiling[rows])

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ifonly.draws.neural.networks import Networks
+from ifonly.search.gradient.differences import tangents_by_trial
 from ifonly.search.gradient.surrogate import surrogate_slack, surrogate_slack_and_gradient
 from ifonly.search.problem import Problem
 
@@ -44,7 +45,17 @@ class GradientProblem(Problem):
         swap_gain = swap_gain - np.take_along_axis(gradient, own_input, axis=1)
         slide_gain = slope[:, columns] * (space.option_code - own)
         gain = np.where(space.schema.numeric[columns], slide_gain, swap_gain)
-        return slack.astype(float), Tangent(slope[:, space.grid_columns], gain)
+        slope = slope[:, space.grid_columns]
+        if (leading := space.dependencies.leading).any():
+
+            def along(cases: np.ndarray, trials: np.ndarray) -> np.ndarray:
+                inputs = encoding.encode(space.take(cases).codes(trials))
+                return (inputs * gradient[cases].astype(float)).sum(axis=1, keepdims=True)
+
+            slopes, gains = tangents_by_trial(space, points, leading, along)
+            slope = np.where(leading[space.grid_columns], slopes[..., 0], slope)
+            gain = np.where(leading[columns], gains[..., 0], gain)
+        return slack.astype(float), Tangent(slope, gain)
 
     def inputs(self, points: np.ndarray) -> np.ndarray:
         return self.networks.encoding.encode(self.space.codes(points))

@@ -48,6 +48,9 @@ class GradientSearcher(Searcher):
         _drop_needless_changes(problem, best, undone_at)
         return best
 
+    def quickened(self, problem: Problem) -> Problem:
+        return with_gradients(problem, self.networks)
+
     def quick_search(self, problem: Problem) -> Candidates:
         problem = with_gradients(problem, self.networks)
         explored = descend(problem, problem.space.origin, exact=False)

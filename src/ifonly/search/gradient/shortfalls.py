@@ -8,8 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ifonly._util.compiled import dense
+from ifonly.rules.completion import PLAIN
 from ifonly.rules.policy import Relation
+from ifonly.search.gradient.differences import tangents_by_trial
 from ifonly.search.gradient.problem import GradientProblem, Tangent
+
+# The anomaly score cannot be followed through a formula here, so such moves seem not to touch it.
+_UNSEEN = 1e-30
+# A curved limit is met from outside, so each tangent aims past it by this share.
+_PAST_A_CURVE = 0.05
 
 
 class Linear(NamedTuple):
@@ -47,6 +54,7 @@ def linear(
 ) -> Linear:
     terms = [_of_goal(problem, tangent, need)]
     terms += [_of_relation(problem, each, points) for each in problem.verifier.policy.relations]
+    terms += _of_formulas(problem, points) + _of_groups(problem, points)
     return Linear._make(dense(np.stack(parts, axis=1)) for parts in zip(*terms, strict=True))
 
 
@@ -57,7 +65,11 @@ def anomaly_limit(problem: GradientProblem, points: np.ndarray) -> AnomalyLimit:
     codes = np.concatenate([space.grid_columns, space.option_code])
     by_move = (
         dense(encoding.input_of(columns, codes), int),
-        schema.numeric[columns] / encoding.scales[columns],
+        np.where(
+            space.dependencies.leading[columns],
+            _UNSEEN,
+            schema.numeric[columns] / encoding.scales[columns],
+        ),
         dense(encoding.offsets, int),
     )
     if real_rows is None or not problem.limits_anomaly:
@@ -88,6 +100,38 @@ def _of_goal(problem: GradientProblem, tangent: Tangent, need: np.ndarray) -> _T
     swapping = np.abs(tangent.option_gain) / np.maximum(space.option_cost, 1e-9)
     best_rate = np.hstack([sliding, swapping]).max(axis=1, initial=1e-9)
     return _unconditional(need, np.hstack(tangent), best_rate)
+
+
+def _of_formulas(problem: GradientProblem, points: np.ndarray) -> list[_Term]:
+    space = problem.space
+    if not space.dependencies.limits:
+        return []
+    slopes, gains = tangents_by_trial(
+        space,
+        points,
+        space.dependencies.program.role != PLAIN,
+        lambda cases, trials: space.take(cases).rooms(trials),
+    )
+    lacking = -np.nan_to_num(space.rooms(points), posinf=1e100, neginf=0)
+    lacking *= np.where(lacking > 0, 1 + _PAST_A_CURVE, 1)
+    return [
+        _of_goal(problem, Tangent(slopes[..., at], gains[..., at]), lacking[:, at])
+        for at in range(lacking.shape[1])
+    ]
+
+
+def _of_groups(problem: GradientProblem, points: np.ndarray) -> list[_Term]:
+    space, ones = problem.space, np.ones(len(points))
+    chosen, members = space.levels_chosen(points), space.dependencies.membership
+    setting = space.option_code > space.origin[:, space.option_column]
+    return [
+        _unconditional(
+            chosen[:, at] - 1,
+            np.hstack([0 * space.lower, -members[space.option_column, at] * setting]),
+            ones,
+        )
+        for at in range(members.shape[1])
+    ]
 
 
 def _of_relation(problem: GradientProblem, relation: Relation, points: np.ndarray) -> _Term:

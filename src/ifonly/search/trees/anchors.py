@@ -7,11 +7,12 @@ import numpy as np
 
 from ifonly._util.compiled import compiled, subroutine
 from ifonly.draws.trees.ensembles import Ensembles
-from ifonly.search.trees.arrays import Columns, Goals, Normals, Relations
+from ifonly.search.trees.arrays import Columns, Formulas, Goals, Normals, Relations
 from ifonly.search.trees.beam import beam, shortlist
 from ifonly.search.trees.margins import margin_of_rank
 from ifonly.search.trees.moves import list_moves
-from ifonly.search.trees.surrogate import distance_at, spread_with, surrogate_at
+from ifonly.search.trees.surrogate import distance_at, nearest_normal, spread_with, surrogate_at
+from ifonly.search.trees.trials import slots_at, trials_at
 
 _CANDIDATES = 6
 _VOTES_PER_ANCHOR = 2
@@ -19,6 +20,7 @@ _VOTES_PER_ANCHOR = 2
 _PUSH = 0.1
 # A saving of less than this share is not worth another anchor.
 _WORTHWHILE = 0.002
+_BREAKS_A_LIMIT = -1e3
 
 
 class Vote(NamedTuple):
@@ -33,6 +35,7 @@ def search_case(
     columns: Columns,
     goals: Goals,
     relations: Relations,
+    formulas: Formulas,
     normals: Normals,
     own: Ensembles,
     draws: Ensembles,
@@ -44,26 +47,41 @@ def search_case(
 ) -> bool:
     """Whether there is an answer. `point` is the first anchor, and becomes the best point met."""
     anchor, count = point.copy(), len(point)
+    role, limits, origin = (
+        formulas.program.role,
+        len(formulas.program.binding),
+        columns.origin[case],
+    )
     best_cost, best_slack, anchor_votes, misses = inf, -inf, np.nan, 0
     tried, filled = np.zeros(anchors * (_CANDIDATES + 1), np.int64), 0
     for _ in range(anchors):
-        moves, held = (
-            list_moves(columns, relations, own, draws, case, anchor, best_cost),
-            np.zeros(count, np.int64),
-        )
+        moves = list_moves(columns, relations, role, own, draws, case, anchor, best_cost)
+        held = np.zeros(count, np.int64)
         for column in range(count):
             held[column] = moves.first[column]
             while moves.value[held[column]] < anchor[column]:
                 held[column] += 1
+        trials = trials_at(formulas, case, anchor, moves, held)
         surrogate = surrogate_at(
-            own, draws, vote.steering, vote.spreads, goals, relations, case, anchor, moves, held
+            own,
+            draws,
+            vote.steering,
+            vote.spreads,
+            goals,
+            relations,
+            limits,
+            columns.norm,
+            case,
+            trials,
+            moves,
+            held,
         )
         _correct(surrogate.terms, surrogate.deviations, surrogate.own_terms, anchor_votes, misses)
         found, nearest = shortlist(_CANDIDATES, count), shortlist(1, count)
         beam(
             moves,
             surrogate,
-            distance_at(normals, case, moves, held),
+            distance_at(normals, origin, case, trials, moves),
             held,
             columns.norm,
             columns.max_columns,
@@ -86,13 +104,15 @@ def search_case(
             for column in range(count):
                 candidate[column] = moves.value[candidates.held[place, column]]
             tried[filled], filled = candidates.hashes[place], filled + 1
-            slack = (
-                margin_of_rank(own, 0, len(own.order), 0, candidate, goals, case)
-                - goals.least[case]
-            )
+            slots = slots_at(formulas, case, candidate)
+            codes = slots[:count]
+            slack = margin_of_rank(own, 0, len(own.order), 0, codes, goals, case)
+            slack -= goals.least[case]
+            if len(trials.move) and not _within(normals, origin, case, slots, limits):
+                slack = min(slack, 0.0) + _BREAKS_A_LIMIT
             if slack >= 0 and vote.steering:
                 votes_slack = margin_of_rank(
-                    draws, vote.steering, len(draws.order), vote.dissent, candidate, goals, case
+                    draws, vote.steering, len(draws.order), vote.dissent, codes, goals, case
                 )
                 votes_slack, votes = votes_slack - vote.least, votes + 1
                 slack = votes_slack
@@ -110,6 +130,20 @@ def search_case(
             break
         anchor, anchor_votes, misses = following, following_votes, (misses + 1) * (best_cost == inf)
     return best_cost < inf
+
+
+@subroutine
+def _within(
+    normals: Normals, origin: np.ndarray, case: int, slots: np.ndarray, limits: int
+) -> bool:
+    """The surrogate only estimates the limits that formulas bear on."""
+    for limit in range(limits):
+        if slots[len(slots) - 1 - limit] < 0:
+            return False
+    return (
+        not len(normals.ridge)
+        or nearest_normal(normals, origin, case, slots)[1] <= normals.most[case]
+    )
 
 
 @subroutine

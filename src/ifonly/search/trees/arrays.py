@@ -7,6 +7,7 @@ import numpy as np
 from ifonly._util.compiled import dense
 from ifonly.draws.own_model import OwnModel
 from ifonly.draws.trees.ensembles import Ensembles, concatenate
+from ifonly.rules.completion import Program
 from ifonly.search.problem import Problem
 from ifonly.verify.goal import FAR, ClassGoal
 
@@ -35,9 +36,9 @@ class Columns(NamedTuple):
 class Goals(NamedTuple):
     """A class has one margin. A regression has one for each end of each range."""
 
-    desired: np.ndarray
+    desired: np.ndarray  # (cases, classes)
     thresholded: int  # the class that has a threshold, or -1
-    threshold: float
+    threshold: np.ndarray  # for each case
     least: np.ndarray  # for each case: the margin at which a model of the user's accepts
     output: np.ndarray  # for each margin
     sign: np.ndarray
@@ -66,6 +67,15 @@ class Normals(NamedTuple):
     scale: np.ndarray  # for each column; 0 for categories
 
 
+class Formulas(NamedTuple):
+    program: Program
+    known: np.ndarray  # (cases, slots)
+
+
+def formulas_of(problem: Problem) -> Formulas:
+    return Formulas(problem.space.dependencies.program, dense(problem.space.known))
+
+
 def copied_models(problem: Problem) -> list[OwnModel]:
     """The decider, and the challengers whose copies can be judged as it is."""
     decider, *challengers = problem.verifier.own_models
@@ -89,7 +99,8 @@ def columns_of(problem: Problem) -> Columns:
     ]
     size = np.maximum(np.abs(space.origin), np.maximum(ends, np.maximum(step, 1e-280)))
     shift = np.zeros(space.option_cost.shape)
-    for at in {int(at) for relation in policy.relations for at in relation.columns}:
+    summed = [*(relation.columns for relation in policy.relations), *policy.dependencies.groups]
+    for at in {int(at) for columns in summed for at in columns}:
         options = space.option_column == at
         shift[:, options] = policy.columns[at].shift(origin[:, [at]], space.option_code[options])
     return Columns(
@@ -112,15 +123,15 @@ def columns_of(problem: Problem) -> Columns:
 def goals_of(problem: Problem) -> Goals:
     goal, cases = problem.goal, len(problem)
     if isinstance(goal, ClassGoal):
-        desired, (thresholded, threshold) = goal.desired.argmax(axis=1), goal.rule or (-1, 0.5)
-        least = np.where(desired == max(thresholded, 0), -TIE, TIE)
+        thresholded = goal.rule.position if goal.rule else -1
+        least = np.where(goal.desired[:, max(thresholded, 0)], -TIE, TIE)
         one = np.zeros(1, int), np.ones(1), np.zeros((cases, 1))
-        return Goals(dense(desired, int), thresholded, threshold, least, *one)
+        return Goals(dense(goal.desired, bool), thresholded, dense(goal.threshold), least, *one)
     ends = np.hstack([goal.lower, goal.upper])
     closed = np.flatnonzero((np.abs(ends) < FAR).any(axis=0))
     is_upper, output = np.divmod(closed, goal.lower.shape[1])
     sides = output, 1.0 - 2 * is_upper, dense(ends[:, closed])
-    return Goals(np.zeros(cases, int), -1, 0.5, np.full(cases, -TIE), *sides)
+    return Goals(np.zeros((cases, 1), bool), -1, np.full(cases, 0.5), np.full(cases, -TIE), *sides)
 
 
 def relations_of(problem: Problem) -> Relations:
@@ -134,7 +145,13 @@ def relations_of(problem: Problem) -> Relations:
         room[:, at] = (policy.total(relation, codes, codes) / per_cost).clip(-1e100, 1e100)
         room[:, at] += -TIE if relation.strict else TIE
     triggers = [-1 if each.trigger is None else each.trigger for each in policy.relations]
-    return Relations(weights, room, np.array(triggers, int))
+    # At most one new level is set in each one-hot group.
+    members = policy.dependencies.membership.T
+    return Relations(
+        dense(np.vstack([weights, -members])),
+        np.hstack([room, np.full((len(codes), len(members)), 1 + TIE)]),
+        np.array(triggers + [-1] * len(members), int),
+    )
 
 
 def normals_of(problem: Problem) -> Normals:

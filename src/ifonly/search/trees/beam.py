@@ -193,7 +193,8 @@ def _expand(
             if not (may_finish or key < best_key or lack + broken < closest_lack):
                 continue
             if len(pull):
-                new, raised, lowered = squared, input_of[move], input_of[now]
+                new = squared + distance.tried[move] - distance.tried[now]
+                raised, lowered = input_of[move], input_of[now]
                 if raised >= 0 and amount[move] == amount[move]:
                     up = amount[move] - amount[now]
                     new += up * (2 * pull[raised] + up * distance.diagonal[raised])

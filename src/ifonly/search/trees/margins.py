@@ -24,11 +24,11 @@ def margins_of(
     """(points, margins), from (scores, points) in which the model's own start at `first`."""
     margins, member = np.empty((scores.shape[1], len(goals.sign))), e.first_member[model]
     classes, calibrated = e.order.shape[1], e.first_knot[member + 1] > e.first_knot[member]
-    desired, thresholded, level = goals.desired[case], goals.thresholded, goals.threshold
+    desired, thresholded, level = goals.desired[case], goals.thresholded, goals.threshold[case]
     if classes == 2 and e.links[member] == LOGIT and not calibrated:
-        sign = 1.0 if e.order[model, 1] == desired else -1.0
-        bar = log(level / (1 - level)) * (1 if thresholded == desired else -1)
-        bar -= e.shifts[model] * (2 * desired - 1)
+        sign = 1.0 if desired[e.order[model, 1]] else -1.0
+        bar = log(level / (1 - level)) * (1 if desired[thresholded] else -1)
+        bar -= e.shifts[model] * (1 if desired[1] else -1)
         for at in range(len(margins)):
             margins[at, 0] = sign * scores[first, at] - bar
         return margins
@@ -41,19 +41,20 @@ def margins_of(
             past = values[at, goals.output[end]] - goals.end[case, end]
             margins[at, end] = goals.sign[end] * past
         if classes:
-            best_other, rest = -1.0, 0.0
-            for other in range(classes):
-                if other != thresholded:
-                    rest += values[at, other]
-                    best_other = (
-                        best_other if other == desired else max(best_other, values[at, other])
-                    )
-            margin = inf
+            best_desired, best_other, rest = -1.0, -1.0, 0.0
+            for each in range(classes):
+                if each != thresholded:
+                    rest += values[at, each]
+                    if desired[each]:
+                        best_desired = max(best_desired, values[at, each])
+                    else:
+                        best_other = max(best_other, values[at, each])
+            margin = inf if best_other < 0 else -inf
+            if min(best_desired, best_other) >= 0:
+                margin = log((best_desired + extra) / (best_other + extra))
             if thresholded >= 0:
-                margin = log((values[at, thresholded] + extra) / (rest + extra)) - bar
-                margin = margin if thresholded == desired else -margin
-            if thresholded != desired and best_other >= 0:
-                margin = min(margin, log((values[at, desired] + extra) / (best_other + extra)))
+                over = log((values[at, thresholded] + extra) / (rest + extra)) - bar
+                margin = max(margin, over) if desired[thresholded] else min(margin, -over)
             margins[at, 0] = margin
     return margins
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ifonly._util.compiled import subroutine
 from ifonly.draws.trees.ensembles import Ensembles
+from ifonly.rules.completion import PLAIN
 from ifonly.search.trees.arrays import Columns, Relations
 from ifonly.search.trees.grid import Grid, at_least, at_most, below, count_up_to, grid_of
 
@@ -29,6 +30,7 @@ class Moves(NamedTuple):
 def list_moves(
     columns: Columns,
     relations: Relations,
+    role: np.ndarray,
     own: Ensembles,
     draws: Ensembles,
     case: int,
@@ -47,7 +49,10 @@ def list_moves(
         values, filled = moves.value[start:], 1
         values[0] = grid.own
         if grid.lower <= grid.upper:
-            filled = _add_numbers(values, grid, relations, own, draws, column, near[column])
+            smooth = role[column] != PLAIN
+            for relation in range(len(relations.trigger)):
+                smooth |= relations.weights[relation, column] != 0
+            filled = _add_numbers(values, grid, smooth, own, draws, column, near[column])
             for relation in range(len(relations.trigger)):
                 weight = relations.weights[relation, column]
                 if weight:
@@ -107,7 +112,7 @@ def cuts_of(e: Ensembles, column: int) -> np.ndarray:
 def _add_numbers(
     values: np.ndarray,
     grid: Grid,
-    relations: Relations,
+    smooth: bool,
     own: Ensembles,
     draws: Ensembles,
     column: int,
@@ -115,11 +120,9 @@ def _add_numbers(
 ) -> int:
     """Where nothing but trees reads the column, each is the nearest legal value past a split."""
     own_cuts, draws_cuts, filled = cuts_of(own, column), cuts_of(draws, column), 1
-    smooth = own.slopes[0, column] != 0 or draws.slopes[0, column] != 0
+    smooth |= draws.slopes[0, column] != 0
     for score in range(len(own.slopes)):
         smooth |= own.slopes[score, column] != 0
-    for relation in range(len(relations.trigger)):
-        smooth |= relations.weights[relation, column] != 0
     start, stop = count_up_to(own_cuts, grid.lower), count_up_to(own_cuts, grid.upper)
     for cut in own_cuts[start : stop if stop - start <= _MOST_CUTS else start]:
         filled = _insert(

@@ -300,14 +300,16 @@ def _lead(
     """Among several classes: the desired one's score, the leading other's, and the lead lacking."""
     first, raised, lowered = own.first_score[own.first_member[model]], -1, -1
     for at in range(own.order.shape[1]):
-        if own.order[model, at] == goals.desired[case]:
+        if goals.desired[case, own.order[model, at]]:
+            if raised >= 0:  # any of several classes will do, which is no sum
+                return raised, lowered, -1.0
             raised = first + at
         elif own.order[model, at] != goals.thresholded and (
             lowered < 0 or scores[first + at, 0] > scores[lowered, 0]
         ):
             lowered = first + at
-    bar, level = 0.0, goals.threshold
-    if goals.thresholded == goals.desired[case]:
+    bar, level = 0.0, goals.threshold[case]
+    if goals.thresholded >= 0 and goals.desired[case, goals.thresholded]:
         if own.links[own.first_member[model]] == IDENTITY:
             return raised, -1, level - scores[raised, 0] - TIE
         bar = log(level / (1 - level))

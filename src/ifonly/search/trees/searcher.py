@@ -10,6 +10,7 @@ from ifonly.search.candidates import Candidates, groups, leading, scored, screen
 from ifonly.search.problem import Problem
 from ifonly.search.searcher import Searcher
 from ifonly.search.starts import real_points
+from ifonly.search.sweep import sweep
 from ifonly.search.trees import arrays
 from ifonly.search.trees.anchors import Vote, search_case
 from ifonly.search.trees.bounds import lower_bounds
@@ -49,6 +50,9 @@ class TreeSearcher(Searcher):
             found, passes = _from(problem.take(owners), points, _WIDER)
             best.improve(owners, found)
             promised[owners[passes]] = True
+        if problem.space.dependencies.limits:  # under formulas, columns are far from adding up
+            coarse = sweep(problem, best)
+            best.improve(coarse, _from(problem.take(coarse), best.points[coarse], _WIDTH)[0])
         # The user's own models have the last word: at a tie, or where one has no copy.
         refused = np.flatnonzero(promised & (best.slack < 0))
         if len(refused) and len(arrays.copied_models(problem)) == len(problem.verifier.own_models):
@@ -74,9 +78,9 @@ def _from(
         vote = Vote(verifier.draws.steering, dissent, problem.spreads, 3 * SAFETY_MARGIN)
     if least is not None:
         goals = goals._replace(least=np.full(len(problem), least))
-    limits = arrays.relations_of(problem), arrays.normals_of(problem)
+    limits = arrays.relations_of(problem), arrays.formulas_of(problem), arrays.normals_of(problem)
     shared = arrays.columns_of(problem), goals, *limits, own, draws, vote
-    points, promised = dense(space.codes(starts)), np.zeros(len(problem), bool)
+    points, promised = dense(space.chosen(starts)), np.zeros(len(problem), bool)
     for case in range(len(problem)):
         if problem.must_stop():
             break

@@ -11,6 +11,7 @@ from ifonly.search.trees.arrays import Goals, Normals, Relations
 from ifonly.search.trees.margins import margins_of
 from ifonly.search.trees.moves import Moves
 from ifonly.search.trees.profiles import profiles
+from ifonly.search.trees.trials import Trials, add_room, rescore
 
 # Of the anomaly score: what the float32 of its inputs may be off by.
 _ROUNDING = 1e-6
@@ -39,6 +40,7 @@ class Distance(NamedTuple):
     allowed: float
     input_of: np.ndarray  # for each move; -1 if it has none
     amount: np.ndarray  # for each move: how far a number moves its input; NaN for a category
+    tried: np.ndarray  # for each move that was tried: what it adds to the squared distance
 
 
 @subroutine
@@ -49,18 +51,22 @@ def surrogate_at(
     spreads: float,
     goals: Goals,
     relations: Relations,
+    limits: int,
+    norm: int,
     case: int,
-    point: np.ndarray,
+    trials: Trials,
     moves: Moves,
     held: np.ndarray,
 ) -> Surrogate:
-    """`held` has the point's move in each column."""
-    count, ends, links = moves.first[-1], len(goals.sign), len(relations.trigger)
+    """`held` has the anchor's move in each column. `limits` counts those that formulas set."""
+    count, ends, links = moves.first[-1], len(goals.sign), len(relations.trigger) + limits
+    point = trials.anchor[: len(held)]
     own_terms = len(own.order) * ends
     goal_terms = own_terms + ends * (steering > 0)
     terms = np.zeros((count + 1, goal_terms + 2 * links))
     deviations = np.zeros((count + 1, goal_terms - own_terms, steering), np.float32)
     scores = profiles(own, len(own.order), point, moves)
+    rescore(own, scores, trials)
     for model in range(len(own.order)):
         margins = margins_of(
             own, model, scores, own.first_score[own.first_member[model]], goals, case
@@ -71,6 +77,7 @@ def surrogate_at(
                 terms[move, model * ends + end] = margins[move, end] - margins[held[0], end]
     if steering:
         scores = profiles(draws, steering, point, moves)
+        rescore(draws, scores, trials)
     for draw in range(steering):
         first = draws.first_score[draws.first_member[draw]]
         margins = margins_of(draws, draw, scores, first, goals, case)
@@ -87,6 +94,10 @@ def surrogate_at(
                 deviations[move, end, draw] = deviation * spreads / sqrt(steering)
     for link in range(links):
         room, applies = goal_terms + link, goal_terms + links + link
+        if link >= len(relations.trigger):
+            add_room(trials, moves, norm, len(trials.anchor) - links + link, terms, room)
+            terms[count, applies] = 1.0
+            continue
         terms[count, room], terms[count, applies] = (
             relations.room[case, link],
             relations.trigger[link] < 0,
@@ -99,51 +110,90 @@ def surrogate_at(
 
 
 @subroutine
-def distance_at(normals: Normals, case: int, moves: Moves, held: np.ndarray) -> Distance:
+def distance_at(
+    normals: Normals, origin: np.ndarray, case: int, trials: Trials, moves: Moves
+) -> Distance:
     count = moves.first[-1]
-    input_of, amount = np.zeros(count, np.int64), np.zeros(count)
-    nearest = Distance(normals.ridge, normals.basis[0], normals.ridge, 1.0, inf, input_of, amount)
-    for column in range(len(normals.scale)):
+    input_of, amount, tried = np.zeros(count, np.int64), np.zeros(count), np.zeros(count)
+    if not len(normals.ridge):
+        none = normals.ridge
+        return Distance(none, normals.basis[0], none, 1.0, inf, input_of, amount, tried)
+    normal, codes = nearest_normal(normals, origin, case, trials.anchor)[0], origin.copy()
+    basis, ridge, squared = normals.basis[normal], normals.ridge[normal], np.zeros(len(trials.move))
+    for trial in range(len(squared)):
+        if trials.leads[trial]:
+            deviation = _deviation(normals, normal, origin, case, trials.slots[trial])
+            squared[trial], input_of[trials.move[trial]] = _pulled(deviation, basis, ridge), -1
+    for trial in range(len(squared)):
+        tried[trials.move[trial]] = squared[trial] - squared[trials.held[trial]]
+    for column in range(len(origin)):
         start, scale = normals.first_input[column], normals.scale[column]
         for move in range(moves.first[column], moves.first[column + 1]):
             value = moves.value[move]
-            if start < 0 or value != value:
+            if input_of[move] < 0:
+                codes[column] = trials.anchor[column]
+            elif start < 0 or value != value:
                 input_of[move] = -1
             elif scale:
-                input_of[move], amount[move] = (
-                    start,
-                    (value - moves.value[moves.own[column]]) / scale,
-                )
+                input_of[move], amount[move] = start, (value - origin[column]) / scale
             else:
                 input_of[move], amount[move] = start + int(value), np.nan
-    least = inf
+    allowed = sqrt(max(normals.most[case] - normals.offset[normal], 0.0) * (1 - _ROUNDING))
+    deviation, diagonal = _deviation(normals, normal, origin, case, codes), normals.diagonal[normal]
+    return Distance(deviation, basis, diagonal, ridge, allowed, input_of, amount, tried)
+
+
+@subroutine
+def nearest_normal(
+    normals: Normals, origin: np.ndarray, case: int, codes: np.ndarray
+) -> tuple[int, float]:
+    """And the anomaly score."""
+    nearest, least = 0, inf
     for normal in range(len(normals.ridge)):
-        deviation, most = normals.inputs[case].copy(), normals.most[case]
-        for at in range(len(deviation)):
-            deviation[at] -= normals.mean[normal, at]
-        allowed = sqrt(max(most - normals.offset[normal], 0.0) * (1 - _ROUNDING))
-        basis, diagonal = normals.basis[normal], normals.diagonal[normal]
-        each = Distance(
-            deviation, basis, diagonal, normals.ridge[normal], allowed, input_of, amount
-        )
-        score = pull_of(each, moves, held)[0] + normals.offset[normal]
-        if score < least:
-            nearest, least = each, score
-    return nearest
+        deviation = _deviation(normals, normal, origin, case, codes)
+        score = _pulled(deviation, normals.basis[normal], normals.ridge[normal])
+        if score + normals.offset[normal] < least:
+            nearest, least = normal, score + normals.offset[normal]
+    return nearest, least
+
+
+@subroutine
+def _deviation(
+    normals: Normals, normal: int, origin: np.ndarray, case: int, codes: np.ndarray
+) -> np.ndarray:
+    deviation = normals.inputs[case].copy()
+    for at in range(len(deviation)):
+        deviation[at] -= normals.mean[normal, at]
+    for column in range(len(origin)):
+        start, scale = normals.first_input[column], normals.scale[column]
+        if start >= 0 and abs(codes[column] - origin[column]) > 0:
+            if scale:
+                deviation[start] += (codes[column] - origin[column]) / scale
+            else:
+                deviation[start + int(codes[column])] += 1
+                deviation[start + int(origin[column])] -= 1
+    return deviation
 
 
 @vectorised
 def pull_of(distance: Distance, moves: Moves, held: np.ndarray) -> tuple[float, np.ndarray]:
     """A point's squared distance, and half its gradient."""
-    pull, basis, squared = distance.deviation.copy(), distance.basis, 0.0
+    pull, squared = distance.deviation.copy(), 0.0
     for column in range(len(held) if len(pull) else 0):
         move = held[column]
+        squared += distance.tried[move]
         if distance.input_of[move] >= 0 and distance.amount[move] == distance.amount[move]:
             pull[distance.input_of[move]] += distance.amount[move]
         elif distance.input_of[move] >= 0:
             pull[distance.input_of[move]] += 1
             pull[distance.input_of[moves.own[column]]] -= 1
-    explained = np.zeros(basis.shape[1])
+    return squared + _pulled(pull, distance.basis, distance.ridge), pull
+
+
+@vectorised
+def _pulled(pull: np.ndarray, basis: np.ndarray, ridge: float) -> float:
+    """A deviation's squared distance. It becomes half the gradient of that."""
+    explained, squared = np.zeros(basis.shape[1]), 0.0
     for at in range(len(pull)):
         deviation = pull[at]
         for direction in range(len(explained)):
@@ -152,9 +202,9 @@ def pull_of(distance: Distance, moves: Moves, held: np.ndarray) -> tuple[float, 
         along = 0.0
         for direction in range(len(explained)):
             along += basis[at, direction] * explained[direction]
-        deviation, pull[at] = pull[at], (pull[at] - along) / distance.ridge
+        deviation, pull[at] = pull[at], (pull[at] - along) / ridge
         squared += deviation * pull[at]
-    return squared, pull
+    return squared
 
 
 @vectorised

@@ -1,0 +1,39 @@
+"""The command that suggests rules."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ifonly._util.disk import replacing
+from ifonly.cli import options
+from ifonly.cli.imports import load_aloud
+from ifonly.cli.preflight import check_output
+from ifonly.cli.terminal import running, say
+
+
+@options.with_groups
+def rules(
+    file: options.ModelFile,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Write them to this file.", metavar="FILE")
+    ] = None,
+    *,
+    own: options.Own,
+) -> None:
+    """Suggest a starting file of rules, with the evidence for each."""
+    with running():
+        from ifonly.rules.suggestions import as_toml
+
+        if output:
+            check_output(output, [file, own.file])
+        fitted = load_aloud(file, own.keywords())
+        if fitted.sample is None:
+            say("This model file holds no training rows, so formulas and orderings are not sought.")
+        text = as_toml(fitted.suggestions())
+        if output is None:
+            print(text, end="")
+            return
+        with replacing(output) as temporary:
+            temporary.write_text(text, "utf-8")
+        say(f"Saved {output}.")

@@ -1,0 +1,144 @@
+"""Arithmetic such as `weight / (height / 100) ** 2`, read by a parser and never run as code."""
+
+import re
+from math import isfinite
+from typing import NamedTuple, NoReturn
+
+from ifonly.errors import InputError
+
+LONGEST_FORMULA = 2_000
+_DEEPEST_BRACKETS = 20
+_TOKEN = re.compile(
+    r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?![\w.]))"
+    r"|`(?P<quoted>[^`]+)`|(?P<name>[^\W\d][\w.]*)|(?P<mark>[<>=]=|\*\*|\S)"
+)
+_SPELLINGS = {
+    "≤": "<=",
+    "≥": ">=",
+    "=": "==",
+    "^": "**",
+    "\N{MINUS SIGN}": "-",
+    "\N{MULTIPLICATION SIGN}": "*",
+}
+_OF_ONE, _OF_SEVERAL = ("abs", "log", "sqrt"), ("min", "max")
+
+
+class Step(NamedTuple):
+    operation: str  # "number", "column", "old", a sign or a function
+    name: str = ""
+    number: float = 0.0
+
+
+Formula = tuple[Step, ...]  # in postfix order
+
+
+def parse_formula(name: str, text: object) -> Formula:
+    parser = Parser(f"The formula for {name!r},", text, '"weight / (height / 100) ** 2"')
+    formula = parser.sum()
+    parser.end()
+    if not names_in(formula):
+        parser.fail("depends on no column; name one")
+    if any(step.operation == "old" for step in formula):
+        parser.fail("uses old(), which is for require; write it of the new values alone")
+    return formula
+
+
+def names_in(formula: Formula) -> list[str]:
+    return list(dict.fromkeys(step.name for step in formula if step.name))
+
+
+def number(value: float) -> Formula:
+    return (Step("number", number=value),)
+
+
+def written(name: str) -> str:
+    """A column's name as a formula has to spell it."""
+    return name if re.fullmatch(r"[^\W\d][\w.]*", name) else f"`{name}`"
+
+
+class Parser:
+    def __init__(self, title: str, text: object, example: str) -> None:
+        if not isinstance(text, str) or len(text) > LONGEST_FORMULA:
+            raise InputError(
+                f"{title} {str(text)[:60]!r} must be text of up to {LONGEST_FORMULA:,} characters, "
+                f"such as {example}."
+            )
+        self._opening = f"{title} {text!r}"
+        found = [(str(m.lastgroup), m[str(m.lastgroup)]) for m in _TOKEN.finditer(text)]
+        self._tokens = [("end", ""), *reversed(found)]
+
+    def sum(self, depth: int = 0) -> Formula:
+        total = self._product(depth)
+        while sign := self.take("+", "-"):
+            total = (*total, *self._product(depth), Step(sign))
+        return total
+
+    def take(self, *marks: str) -> str | None:
+        kind, text = self._tokens[-1]
+        text = _SPELLINGS.get(text, text)
+        if kind != "mark" or text not in marks:
+            return None
+        self._tokens.pop()
+        return text
+
+    def end(self) -> None:
+        if self._tokens[-1][0] != "end":
+            self._unexpected()
+
+    def fail(self, why: str) -> NoReturn:
+        raise InputError(f"{self._opening} {why}.")
+
+    def _product(self, depth: int) -> Formula:
+        total = self._factor(depth)
+        while sign := self.take("*", "/"):
+            if (other := self._factor(depth)) == number(0) and sign == "/":
+                self.fail("divides by zero; correct it")
+            total = (*total, *other, Step(sign))
+        return total
+
+    def _factor(self, depth: int) -> Formula:
+        if depth > _DEEPEST_BRACKETS:
+            self.fail(f"nests more than {_DEEPEST_BRACKETS} deep; simplify it")
+        if sign := self.take("+", "-"):
+            return (*number(0), *self._factor(depth + 1), Step(sign))
+        base = self._atom(depth)
+        return (*base, *self._factor(depth + 1), Step("**")) if self.take("**") else base
+
+    def _atom(self, depth: int) -> Formula:
+        if self.take("("):
+            return self._closed(self.sum(depth + 1))
+        if self._tokens[-1][0] == "number":
+            if not isfinite(value := float(self._tokens.pop()[1])):
+                self.fail("holds a number that is too large; scale it down")
+            return number(value)
+        name = self._name()
+        function = name.lower()
+        if function not in ("old", *_OF_ONE, *_OF_SEVERAL) or not self.take("("):
+            return (Step("column", name),)
+        if function == "old":
+            return self._closed((Step("old", self._name()),))
+        inside = self.sum(depth + 1)
+        if function in _OF_ONE:
+            return self._closed((*inside, Step(function)))
+        while self.take(","):
+            inside = (*inside, *self.sum(depth + 1), Step(function))
+        return self._closed(inside)
+
+    def _name(self) -> str:
+        if self._tokens[-1][0] not in ("name", "quoted"):
+            self._unexpected()
+        return self._tokens.pop()[1]
+
+    def _closed(self, inside: Formula) -> Formula:
+        if not self.take(")"):
+            self._unexpected()
+        return inside
+
+    def _unexpected(self) -> NoReturn:
+        kind, text = self._tokens[-1]
+        self.fail(
+            "ends too early; complete it"
+            if kind == "end"
+            else f"has an unexpected {text!r}; use numbers, columns, old(column), + - * / **, min, "
+            "max, abs, log, sqrt and brackets, and put a name with spaces or signs in `backticks`"
+        )

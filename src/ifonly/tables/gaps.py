@@ -1,0 +1,57 @@
+"""Where a number column has no real values: wide gaps, and codes that stand for a missing cell."""
+
+import re
+
+import numpy as np
+
+from ifonly.tables.cells import spell
+from ifonly.tables.columns import BEYOND, NumberColumn
+
+_WIDE = 1 / 3  # of the range
+_LOW_CODE, _HIGH_CODE = re.compile(r"-(9*[5-9]|7+|8+)"), re.compile(r"9+[6-9]")
+# A high code is at least this many times any real value.
+_FAR_ABOVE = 1.5
+# With fewer values than this, -1 is as likely to be the end of a scale.
+_FEWEST_BESIDE_MINUS_ONE = 10
+
+
+def gaps_in(cells: np.ndarray, decimals: int) -> tuple[float, ...]:
+    values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
+    start, stop = _low_codes(values, counts), len(values) - _high_codes(values, counts)
+    real = values[start:stop]
+    widths = np.diff(real)
+    wide = (widths > _WIDE * (real[-1] - real[0]) * (1 + 1e-9)) & (widths > 1.5 * 10.0**-decimals)
+    inner = [end for at in np.flatnonzero(wide) for end in real[at : at + 2]]
+    ends = [-BEYOND, real[0]] * (start > 0) + inner + [real[-1], BEYOND] * (stop < len(values))
+    return tuple(map(float, ends))
+
+
+def sentinels_of(column: NumberColumn, cells: np.ndarray) -> list[str]:
+    """Those among the cells, as they are written."""
+    low = column.gaps[1] if -BEYOND in column.gaps else -np.inf
+    high = column.gaps[-2] if BEYOND in column.gaps else np.inf
+    return [_whole(value) for value in np.unique(cells[(cells < low) | (cells > high)])]
+
+
+def _low_codes(values: np.ndarray, counts: np.ndarray) -> int:
+    count = int((values < 0).sum())
+    if not 0 < count < len(values) - 1:
+        return 0
+    if all(_LOW_CODE.fullmatch(_whole(value)) for value in values[:count]):
+        return count if counts[:count].sum() > 1 else 0
+    heaped = counts[0] > 2 * counts[1:4].max() and len(values) > _FEWEST_BESIDE_MINUS_ONE
+    return int(count == 1 and values[0] == -1 and heaped)
+
+
+def _high_codes(values: np.ndarray, counts: np.ndarray) -> int:
+    count = 0
+    while count < len(values) - 2 and _HIGH_CODE.fullmatch(_whole(values[-1 - count])):
+        count += 1
+        below = values[-1 - count]
+        if values[-count] >= _FAR_ABOVE * below > 0 and counts[-count:].sum() > 1:
+            return count
+    return 0
+
+
+def _whole(value: float) -> str:
+    return spell(int(value) if value % 1 == 0 and abs(value) < 1e15 else float(value))

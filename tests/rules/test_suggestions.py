@@ -1,0 +1,133 @@
+"""Rules from the training rows, and rules that stay with a model."""
+
+import json
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import refusal
+from planted import planted_table
+from random_rules import random_rules
+from tables_for_tests import AWKWARD, uniform
+
+import ifonly
+from ifonly.explainer import fitted_of
+from ifonly.rules.binding import bind
+from ifonly.rules.evidence import find_formulas
+from ifonly.rules.spec import as_rules
+from ifonly.rules.tightening import tightened
+from ifonly.server import answers
+from ifonly.tables.training import read_training_data
+
+ONE_NETWORK = {"inference": "mlp", "hidden": ()}
+
+
+def formulas_in(table):
+    data = read_training_data(table, np.arange(len(table)) % 2, None, (), ())
+    names = [column.name for column in data.schema.columns]
+    found = find_formulas(data.schema, data.codes)
+    return {frozenset(names[at] for at in (each.column, *each.inputs)) for each in found}
+
+
+def test_planted_formulas_are_found_and_no_others():
+    planted = found = 0
+    for seed in range(6):
+        table, truth = planted_table(seed, columns=24)
+        ours = formulas_in(table)
+        assert ours <= truth
+        planted, found = planted + len(truth), found + len(ours)
+    assert found >= 0.9 * planted > 20
+
+
+@pytest.mark.parametrize("name", ["pima", "german_credit", "breast_cancer"])
+def test_real_tables_without_a_formula_get_none(shared_data, name):
+    assert not formulas_in(ifonly.datasets.load(name).iloc[:, :-1])
+
+
+def test_the_command_writes_rules_that_work(run, caplog):
+    random = np.random.default_rng(5)
+    table = uniform(300, 1, **{"net weight": (50, 130), "max_payment": (100, 900), "age": (20, 70)})
+    table["height"] = random.integers(150, 200, 300)
+    table["bmi"] = (table["net weight"] / (table["height"] / 100) ** 2).round(1)
+    table["last_payment"] = (table["max_payment"] * random.random(300)).round(1)
+    table["late"] = random.choice([-9, 0, 1, 2, 3], 300)
+    table[AWKWARD[0] + '"\n'] = 50 * random.integers(1, 40, 300)
+    table = table.join(pd.get_dummies(random.choice([*"abc"], 300), prefix="job"))
+    explainer = ifonly.fit(table, (table["bmi"] < 28).to_numpy(), **ONE_NETWORK)
+    assert "bmi = 10000 * `net weight` / height ** 2 holds in the table" in caplog.text
+    explainer.save("health.ifonly")
+    run("rules health.ifonly -o rules.toml")
+    text = Path("rules.toml").read_text("utf-8")
+    assert text == run("rules health.ifonly").stdout
+    assert "# Holds in 300 of 300 rows." in text
+    assert tomllib.loads(text) == {
+        "fixed": ["age", "height"],
+        "require": ["last_payment <= max_payment"],
+        "one_hot": [["job_a", "job_b", "job_c"]],
+        "derived": {"bmi": "10000 * `net weight` / height ** 2"},
+        "columns": {"late": {"min": 0, "max": 3}, table.columns[7]: {"round_to": 50}},
+    }
+    assert as_rules("rules.toml") == as_rules(explainer.suggest_rules())
+    assert len(explainer.explain(table.head(20), True, rules="rules.toml").counterfactuals) > 5
+    caplog.clear()
+    ifonly.fit(table, (table["bmi"] < 28).to_numpy(), rules="rules.toml", **ONE_NETWORK)
+    assert "holds in the table" not in caplog.text
+
+
+@pytest.fixture(scope="module")
+def ruled(loan_table, tmp_path_factory):
+    rules = {"vary": ["income", "debt", "rate"], "columns": {"debt": {"min": 10, "max_change": 15}}}
+    path = tmp_path_factory.mktemp("ruled") / "model"
+    ifonly.fit(loan_table, "decision", rules=rules, **ONE_NETWORK).save(path)
+    return ifonly.load(path)
+
+
+def test_saved_rules_hold_unless_others_take_their_place(ruled, refused):
+    def changed(**options):
+        return set(ruled.explain(refused, "approved", **options).changes["column"])
+
+    assert changed() <= {"income", "debt", "rate"}
+    assert changed(rules={"vary": ["months", "owner"]}) == {"months", "owner"}
+    by_hand = refused.head(3).assign(income=75.0, debt=0)
+    verdicts = [
+        set(ruled.audit(by_hand, "approved", rules=rules, plausible=False).summary["verdict"])
+        for rules in (None, {})
+    ]
+    assert verdicts == [{"breaks_rules"}, {"sound"}]
+
+
+def test_a_request_to_the_service_can_only_tighten_its_rules(ruled, refused):
+    cases = json.loads(refused.head(10).to_json(orient="records"))
+    loose = {"vary": ["debt", "owner"], "columns": {"debt": {"min": -50, "max_change": 90}}}
+    body = json.dumps({"cases": cases, "desired": "approved", "rules": loose, "plausible": False})
+    cells = [
+        c for line in answers.explain(fitted_of(ruled), body)["answers"] for c in line["cells"]
+    ]
+    assert {cell["column"] for cell in cells} == {"debt"}
+    assert all(max(10, cell["old"] - 15) <= cell["new"] for cell in cells)
+    derive = as_rules({"derived": {"months": "debt"}})
+    assert "own rules" in refusal(
+        tightened, fitted_of(ruled).rules, derive, fitted_of(ruled).schema
+    )
+
+
+def test_tightened_rules_permit_nothing_new(lender, loan_table):
+    fitted, random, permitted = fitted_of(lender), np.random.default_rng(0), 0
+    old = fitted.read(loan_table).codes
+    for _ in range(150):
+        base, extra = (as_rules(random_rules(random, loan_table)) for _ in range(2))
+        donors = old[random.permutation(len(old))] * np.where(fitted.schema.numeric, 1.2, 1)
+        new = np.where(random.random(old.shape) < 0.15, donors.round(), old)
+        try:
+            both = bind(tightened(base, extra, fitted.schema), fitted.schema)
+        except ifonly.IfonlyError:
+            continue
+        broken = [
+            np.any([np.zeros(400), *policy.breaches(old, new, old[:, :0]).values()], axis=0)
+            for policy in (both, bind(base, fitted.schema))
+        ]
+        assert not (broken[1] & ~broken[0]).any()
+        permitted += (~broken[0] & (np.abs(new - old) > 0).any(axis=1)).sum()
+    assert permitted > 300
