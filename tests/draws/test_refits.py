@@ -22,22 +22,17 @@ SCORE = TABLE @ [0.6, -0.4, 0.2] + np.random.default_rng(1).logistic(size=len(TA
 RARE, COMMON = ((SCORE.quantile(share) < SCORE).astype(int) for share in (0.95, 0.5))
 
 
-def survival(learner, outcome, rows, desired):
-    """The share of 300 bootstrap retrainings that accept each row."""
-    samples = np.random.default_rng(99).integers(len(TABLE), size=(300, len(TABLE)))
-    models = (clone(learner).fit(TABLE.iloc[at], outcome.iloc[at]) for at in samples)
-    return np.mean([model.predict(rows) == desired for model in models], axis=0)
-
-
-@pytest.mark.parametrize("desired", [0, 1])
-def test_advice_for_a_class_weighted_scorecard_survives_as_often_as_it_says(desired, caplog):
+def test_advice_for_a_class_weighted_scorecard_survives_as_often_as_it_says(caplog):
     model = LogisticRegression(class_weight="balanced").fit(TABLE, RARE)
     explainer = ifonly.fit(TABLE, RARE, model=model, draws=200)
     assert "200 refits of your model" in caplog.text
-    result = explainer.explain(TABLE[model.predict(TABLE) != desired].head(40), desired)
-    assert len(result.counterfactuals) == 40
-    survived = survival(model, RARE, result.counterfactuals, desired).mean()
-    assert survived == pytest.approx(result.summary["confidence"].mean(), abs=0.04)
+    samples = np.random.default_rng(99).integers(len(TABLE), size=(300, len(TABLE)))
+    retrained = [clone(model).fit(TABLE.iloc[at], RARE.iloc[at]) for at in samples]
+    for desired in (0, 1):
+        result = explainer.explain(TABLE[model.predict(TABLE) != desired].head(40), desired)
+        assert len(result.counterfactuals) == 40
+        survived = np.mean([each.predict(result.counterfactuals) == desired for each in retrained])
+        assert survived == pytest.approx(result.summary["confidence"].mean(), abs=0.04)
 
 
 def test_the_spread_of_a_regression_is_its_standard_error():

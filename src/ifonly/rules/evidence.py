@@ -19,6 +19,7 @@ _FEWEST_VALUES = 8
 _FOUND, _GIVEN = 0.99, 0.95
 # Rounding may excuse this share of a column's spread, and no more.
 _LOOSEST = 0.4
+_FAINTEST = 0.02  # of the largest singular value
 # Each with its powers of the two columns.
 _PRODUCTS = {"{} * {}": (1, 1), "{} / {}": (1, -1), "{} / {} ** 2": (1, -2), "{}": (1, 0)}
 
@@ -155,8 +156,16 @@ class _Search:
         rows = self.cells[~np.isnan(self.cells).any(axis=1)][: 4 * len(others) + _FEWEST_ROWS]
         if len(rows) < len(others) + _FEWEST_ROWS or np.abs(rows).max() > 1e100:
             return {}
-        weights = np.linalg.lstsq(rows[:, others], rows[:, target])[0].round()
-        return {at: int(w) for at, w in zip(others, weights, strict=True) if abs(w) == 1}
+        scales = rows.std(axis=0) + 1e-300
+        standard, fits = (rows - rows.mean(axis=0)) / scales, []
+        # Blind to other columns' own formulas first, which it would otherwise mix in.
+        for faintest in (_FAINTEST, None):
+            weights = np.linalg.lstsq(standard[:, others], standard[:, target], faintest)[0]
+            weights = (weights * scales[target] / scales[others]).round()
+            signs = {at: int(w) for at, w in zip(others, weights, strict=True) if abs(w) == 1}
+            error = np.abs(rows[:, list(signs)] @ list(signs.values()) - rows[:, target])
+            fits += [signs] * bool(np.median(error) <= self.half[[target, *signs]].sum())
+        return fits[0] if fits else {}
 
     def _products(
         self, target: int, rows: np.ndarray

@@ -7,7 +7,7 @@ import numpy as np
 
 from ifonly._util.compiled import subroutine
 from ifonly.draws.trees.ensembles import Ensembles
-from ifonly.rules.completion import PLAIN
+from ifonly.rules.completion import LEADING, PLAIN
 from ifonly.search.trees.arrays import Columns, Relations
 from ifonly.search.trees.grid import Grid, at_least, at_most, below, count_up_to, grid_of
 
@@ -52,7 +52,9 @@ def list_moves(
             smooth = role[column] != PLAIN
             for relation in range(len(relations.trigger)):
                 smooth |= relations.weights[relation, column] != 0
-            filled = _add_numbers(values, grid, smooth, own, draws, column, near[column])
+            # Each move that others follow is tried on every draw that steers, so there are fewer.
+            dear = role[column] == LEADING and len(draws.order) > len(own.order)
+            filled = _add_numbers(values, grid, smooth, dear, own, draws, column, near[column])
             for relation in range(len(relations.trigger)):
                 weight = relations.weights[relation, column]
                 if weight:
@@ -113,6 +115,7 @@ def _add_numbers(
     values: np.ndarray,
     grid: Grid,
     smooth: bool,
+    dear: bool,
     own: Ensembles,
     draws: Ensembles,
     column: int,
@@ -124,7 +127,7 @@ def _add_numbers(
     for score in range(len(own.slopes)):
         smooth |= own.slopes[score, column] != 0
     start, stop = count_up_to(own_cuts, grid.lower), count_up_to(own_cuts, grid.upper)
-    for cut in own_cuts[start : stop if stop - start <= _MOST_CUTS else start]:
+    for cut in own_cuts[start : stop if stop - start <= _MOST_CUTS and not dear else start]:
         filled = _insert(
             values, filled, at_least(grid, cut) if cut > grid.own else below(grid, cut)
         )
@@ -135,11 +138,13 @@ def _add_numbers(
     span = grid.upper - grid.lower
     for rung in range(_EVEN_RUNGS + 1 + 4 * _HALVINGS):
         if rung <= _EVEN_RUNGS:
+            if dear and rung % 2:
+                continue
             value = grid.lower + span * rung / _EVEN_RUNGS
         else:
             halving, kind = divmod(rung - _EVEN_RUNGS - 1, 4)
             distance = span / (8 << halving) * (1 if kind % 2 else -1)
-            if abs(distance) < grid.step / 2 or (halving > 6 and not smooth):
+            if abs(distance) < grid.step / 2 or (halving > 6 and (dear or not smooth)):
                 break
             if kind >= 2 and (near == grid.own or halving > 3):
                 continue
