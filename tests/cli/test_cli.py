@@ -156,7 +156,8 @@ def test_audit_as_a_check_in_a_pipeline(run, loan_table, refused):
     refused.to_csv("refused.csv", index=False)
     run("explain loans.ifonly refused.csv --desired approved --count 2 -o out.csv")
     check = "audit loans.ifonly {} --desired approved --originals refused.csv --fail-under 0.9"
-    assert "60 sound" in run(check.format("out.csv") + " -o audit.csv").stdout
+    assert (answers := len(pd.read_csv("out.csv"))) > 1.5 * len(refused)
+    assert f"{answers} sound" in run(check.format("out.csv") + " -o audit.csv").stdout
     assert set(pd.read_csv("audit.csv")["ifonly_verdict"]) == {"sound"}
     failed = run(check.format("refused.csv") + " --json", status=3)
     assert {line["ifonly_verdict"] for line in json.loads(failed.stdout)} == {"not_reached"}

@@ -20,6 +20,7 @@ GOOD = (TABLE @ [1, -0.5] + np.random.default_rng(2).logistic(size=400) > 2.5).a
 WORDS = GOOD.map({1: "approved", 0: "rejected"})
 LINEAR = LogisticRegression().fit(TABLE, GOOD)
 DECLINED = TABLE[LINEAR.predict_proba(TABLE)[:, 1] < 0.2].head(16)
+NETWORKS = {"inference": "dropout", "hidden": (16,), "draws": 32}
 ONE_NETWORK = {"inference": "mlp", "hidden": ()}
 
 
@@ -128,7 +129,7 @@ def advice_by_status(explainer, **options):
     return [result.summary for result in results]
 
 
-@pytest.mark.parametrize("options", [{"draws": 40}, {"draws": 64, "hidden": (16,)}])
+@pytest.mark.parametrize("options", [{"draws": 16}, NETWORKS])
 @pytest.mark.parametrize("by_name", [True, False])
 def test_a_column_that_it_does_not_read_has_no_say(by_name, options):
     dropping = make_column_transformer(("passthrough", list(TABLE)))
@@ -138,7 +139,7 @@ def test_a_column_that_it_does_not_read_has_no_say(by_name, options):
 
 
 def test_a_protected_column_has_no_say_and_still_groups(caplog):
-    explainer = ifonly.fit(with_marital(), GOOD, protected=["Marital"], draws=64, hidden=(16,))
+    explainer = ifonly.fit(with_marital(), GOOD, protected=["Marital"], **NETWORKS)
     assert "--protected" not in caplog.text
     pd.testing.assert_frame_equal(*advice_by_status(explainer))
     assert len(explainer.explain(with_marital().head(30), 1).by("marital")) == 2

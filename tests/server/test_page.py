@@ -102,7 +102,9 @@ def test_by_keyboard_at_phone_width(page):
 
     page.set_viewport_size({"width": 360, "height": 700})
     tab_to(f"Lock {KIND}")
+    earlier = page.locator(".answer").element_handle()
     page.keyboard.press("Space")
+    earlier.wait_for_element_state("hidden")  # or its button would go while it has the focus
     expect(page.locator(".answer")).not_to_contain_text(f"{KIND}:")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     tab_to("Try these values")

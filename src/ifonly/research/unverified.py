@@ -112,10 +112,10 @@ def propose(
         places, codes = [np.zeros((0, 3), int)], [cases.codes[:0]]
         problem = with_gradients(pose(verifier, cases.take(at), abandoned.is_set), networks)
         walks = walk(method, problem, seed, all_draws=all_draws, path=path) if len(at) else []
-        for row, points in zip(at, walks, strict=True):
+        for place, (row, points) in enumerate(zip(at, walks, strict=True)):
             start, step = np.indices(points.shape[1::-1]).reshape(2, -1)
             places.append(np.column_stack([np.full_like(start, row), start, step]))
-            codes.append(np.where(np.isnan(cases.codes[row]), np.nan, points[step, start]))
+            codes.append(problem.space.take(np.full_like(start, place)).codes(points[step, start]))
         return np.concatenate(places), np.concatenate(codes)
 
     size = batch_size(len(cases), verifier.schema.width, Searcher.smallest_batch)

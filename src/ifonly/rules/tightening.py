@@ -39,7 +39,7 @@ def tightened(base: RuleSet, extra: RuleSet, schema: Schema) -> RuleSet:
         columns |= {name: merged} if merged else {}
     texts += [
         f"{written(name)} == old({written(name)})"
-        for name in sorted(fixed & derived & set(extra.fixed))
+        for name in sorted(fixed & derived & set(map(names.known, extra.fixed)))
     ]
     limits = [each for each in (base.max_columns, extra.max_columns) if each]
     return RuleSet(

@@ -8,6 +8,8 @@ from pydantic import BaseModel
 from ifonly.model.fitted import Fitted
 from ifonly.report import text
 from ifonly.rules.binding import bind
+from ifonly.rules.column_policy import ColumnPolicy
+from ifonly.rules.spec import as_rules
 from ifonly.server import limits
 from ifonly.tables.columns import Column, NumberColumn
 from ifonly.tables.target import ClassTarget
@@ -36,10 +38,11 @@ def extra_names(fitted: Fitted) -> list[str]:
 
 
 def schema(fitted: Fitted) -> dict[str, Any]:
+    policy = bind(fitted.rules or as_rules(None), fitted.schema)
     return {
         "target": list(fitted.target.names),
         "classes": list(fitted.target.classes) if isinstance(fitted.target, ClassTarget) else None,
-        "columns": [_column(column) for column in fitted.schema.columns],
+        "columns": [_column(each.column) | _wording(each) for each in policy.columns],
         "extra_columns": extra_names(fitted),
         "checking_draws": fitted.draws.checking,
         "draws": fitted.draws.description,
@@ -48,6 +51,12 @@ def schema(fitted: Fitted) -> dict[str, Any]:
         "warnings": fitted.diagnostics["warnings"],
         "limits": limits.STATED,
     }
+
+
+def _wording(column: ColumnPolicy) -> dict[str, Any]:
+    """Whatever the service's rules say of it."""
+    said = {"label": column.rule.label, "unit": column.rule.unit, "derived": column.derived}
+    return {key: value for key, value in said.items() if value}
 
 
 def _typical(column: Column) -> Any:

@@ -79,7 +79,13 @@ function answerView(schema, answer, apply) {
     const opening = answer.status === "already" ? "The case gets this outcome already. " : "";
     return element("p", { className: "warning" }, opening + answer.reason);
   }
-  const cells = answer.cells.map((cell) => element("li", {}, `${cell.column}: ${cell.old} → `, element("b", {}, String(cell.new))));
+  const cells = answer.cells
+    .map((cell) => ({ ...schema.columns.find(({ name }) => name === cell.column), ...cell }))
+    .sort((one, other) => Boolean(one.derived) - Boolean(other.derived))
+    .map(({ column, label = column, unit, derived, ...cell }) => {
+      const said = (value) => (value === null ? "missing" : [value, unit ?? []].flat().join(" "));
+      return element("li", {}, `${derived ? `so ${label}` : `${label}:`} ${said(cell.old)} → `, element("b", {}, said(cell.new)));
+    });
   const figures = [...votes(schema, answer.confidence), ["Cost", answer.cost.toFixed(2)]];
   if (answer.plausibility !== null) figures.push(["Plausibility", `${answer.plausibility.toFixed(2)} (0.5 is typical)`]);
   const button = element("button", { type: "button", onclick: () => apply(answer.counterfactual) }, "Try these values");
