@@ -10,9 +10,10 @@ _ALLOWANCE = 0.03  # of the cost
 _MOST_CHANGES = 12
 # Round numbers are multiples of these, times the power of ten of the column's span.
 _UNITS = np.outer(10.0 ** -np.arange(7), [1, 0.5]).ravel()
-_TRIES = 4
-# Below this surrogate slack, the draws need not all be asked.
-_HOPELESS = -1.0
+# Of what is left of the allowance, tried in turn.
+_SHARES = (1.0, 0.3, 0.05)
+# Below this surrogate slack, the networks need not all be asked.
+_HOPELESS = -0.6
 
 
 def tidy(problem: Problem, best: Candidates) -> None:
@@ -34,17 +35,25 @@ def _by_cost(problem: Problem, best: Candidates, cases: np.ndarray) -> np.ndarra
     return order[:, : (order >= 0).sum(axis=1).max(initial=0)]
 
 
-def _take(problem: Problem, best: Candidates, cases: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Which of the points pass, and are now the best."""
-    batch, passes = problem.take(cases), np.zeros(len(cases), bool)
-    rows = np.flatnonzero(batch.excess(points) <= 0)
-    if problem.verifier.draws_have_a_say:
-        rows = rows[batch.take(rows).surrogate_slack(points[rows]) > _HOPELESS]
-    tried = scored(batch.take(rows), points[rows])
-    passes[rows] = tried.slack >= 0
-    for mine, theirs in zip(best, tried, strict=True):
-        mine[cases[passes]] = theirs[tried.slack >= 0]
-    return passes
+def _take(
+    problem: Problem, best: Candidates, cases: np.ndarray, points: np.ndarray, *, screen: bool
+) -> np.ndarray:
+    """Each case's first point that passes becomes its best. Gives those cases."""
+    if len(cases) and screen:
+        hopeful = problem.take(cases).excess(points) <= 0
+        cases, points = cases[hopeful], points[hopeful]
+    verifier = problem.verifier
+    if len(cases) and screen and verifier.draws_have_a_say and verifier.draws.differentiable():
+        hopeful = problem.take(cases).surrogate_slack(points) > _HOPELESS
+        cases, points = cases[hopeful], points[hopeful]
+    if not len(cases):
+        return cases
+    tried = scored(problem.take(cases), points)
+    passing = np.flatnonzero(tried.slack >= 0)
+    cases, first = np.unique(cases[passing], return_index=True)
+    for mine, theirs in zip(best, tried.take(passing[first]), strict=True):
+        mine[cases] = theirs
+    return cases
 
 
 def _undone(
@@ -57,12 +66,10 @@ def _undone(
 
 def _drop_idle(problem: Problem, best: Candidates, cases: np.ndarray) -> None:
     while len(cases) and not problem.must_stop():
-        order, before = _by_cost(problem, best, cases), best.cost[cases]
-        for columns in order.T:
-            several = (best.points != problem.space.origin)[cases].sum(axis=1) > 1
-            rows = np.flatnonzero((columns >= 0) & several)
-            _take(problem, best, cases[rows], _undone(problem, best, cases[rows], columns[rows]))
-        cases = cases[best.cost[cases] < before]
+        order = _by_cost(problem, best, cases)[:, ::-1]
+        rows, places = np.nonzero((order >= 0) & ((order >= 0).sum(axis=1, keepdims=True) > 1))
+        points = _undone(problem, best, cases[rows], order[rows, places])
+        cases = _take(problem, best, cases[rows], points, screen=True)
 
 
 def _drop_slight(problem: Problem, best: Candidates, cases: np.ndarray, budget: np.ndarray) -> None:
@@ -79,48 +86,53 @@ def _drop_slight(problem: Problem, best: Candidates, cases: np.ndarray, budget: 
     slight = (cost > (1 - 3 * _ALLOWANCE) * best.cost[cases]) & (
         batch.cost(points) <= budget[cases]
     )
-    _take(problem, best, cases[slight], points[slight])
+    _take(problem, best, cases[slight], points[slight], screen=True)
 
 
 def _round(problem: Problem, best: Candidates, cases: np.ndarray, budget: np.ndarray) -> None:
-    """Each number first gets its share of the budget, and then whatever is left."""
-    order = _by_cost(problem, best, cases)
-    order = np.where(np.isin(order, problem.space.grid_columns), order, -1)
-    for shared in (True, False):
-        for place, columns in enumerate(order.T):
-            rows = np.flatnonzero((columns >= 0) & (shared | ((order >= 0).sum(axis=1) > 1)))
-            if len(rows) and not problem.must_stop():
-                ways = (order[rows, place:] >= 0).sum(axis=1) if shared else 1
-                cost = best.cost[cases[rows]]
-                most = cost + (budget[cases[rows]] - cost) / ways
-                _round_one(problem, best, cases[rows], columns[rows], most)
+    """All of an answer's numbers at once, which mostly passes; and else one at a time."""
+    space = problem.space.take(cases)
+    points = _rounded(problem.take(cases), best.points[cases], budget[cases], space.grid_columns)
+    differs = (points != best.points[cases]).any(axis=1)
+    cases = cases[differs]
+    cases = np.setdiff1d(cases, _take(problem, best, cases, points[differs], screen=False))
+    for columns in _by_cost(problem, best, cases).T if not problem.must_stop() else ():
+        owners, trials = [cases[:0]], [points[:0]]
+        for column in np.intersect1d(columns, space.grid_columns):
+            rows = cases[columns == column]
+            for share in _SHARES:
+                most = best.cost[rows] + share * (budget - best.cost)[rows]
+                owners.append(rows)
+                trials.append(_rounded(problem.take(rows), best.points[rows], most, column[None]))
+        rows, points = np.concatenate(owners), np.vstack(trials)
+        differs = (points != best.points[rows]).any(axis=1)
+        _take(problem, best, rows[differs], points[differs], screen=False)
 
 
-def _round_one(
-    problem: Problem, best: Candidates, cases: np.ndarray, columns: np.ndarray, most: np.ndarray
-) -> None:
-    """The roundest value first. Each lies past the present one, since that only just passes."""
-    space, each = problem.space.take(cases), np.arange(len(cases))
-    value, own = best.points[cases, columns, None], space.origin[each, columns, None]
-    units = 10.0 ** np.floor(np.log10(space.schema.spans[columns, None])) * _UNITS
-    way = np.sign(value - own)
+def _rounded(
+    problem: Problem, points: np.ndarray, budget: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """Each number first gets its share of the budget, and then whatever is left.
+
+    It moves away from the case, since it only just passes.
+    """
+    space, points, norm = problem.space, points.copy(), problem.norm
+    changed = (points != space.origin)[:, space.grid_columns] & np.isin(space.grid_columns, columns)
+    costs, places = space.costs(points) ** norm, np.flatnonzero(changed.any(axis=0))
+    value, own = (each[:, space.grid_columns] for each in (points, space.origin))
+    way, spans = np.sign(value - own), space.schema.spans[space.grid_columns]
+    units = _UNITS[:, None, None] * 10.0 ** np.floor(np.log10(spans))
     wanted = way * np.ceil(way * value / units - 1e-9) * units
-    already = (np.abs(wanted - value) < 1e-6 * units).cumsum(axis=1) > 0
-
-    owners, ranks = np.nonzero(~already)
-    batch, points = problem.take(cases[owners]), best.points[cases[owners]]
-    at, wanted = (np.arange(len(owners)), columns[owners]), wanted[owners, ranks]
-    points[at] = wanted
-    points[at] = batch.space.legalised(points)[at]
-    usable = np.abs(points[at] - wanted) < 1e-6 * units[owners, ranks]
-    usable &= batch.cost(points) <= most[owners]
-    owners, points = owners[usable], points[usable]
-    for _ in range(_TRIES):
-        first = np.unique(owners, return_index=True)[1]
-        done = owners[first][_take(problem, best, cases[owners[first]], points[first])]
-        tried = np.zeros((len(cases), points.shape[1]))
-        tried[owners[first]] = points[first]
-        left = ~np.isin(owners, done) & (points != tried[owners]).any(axis=1)
-        owners, points = owners[left], points[left]
-        if not len(owners):
-            break
+    values = space.snapped(wanted.clip(space.lower, space.upper))
+    prices = (np.abs(values - own) * space.unit_cost) ** norm
+    prices[~(np.abs(values - wanted) < 1e-6 * units)] = np.inf
+    cases, left = np.arange(len(points)), changed.sum(axis=1)
+    for place in np.tile(places, 2):
+        column = space.grid_columns[place]
+        spare = (budget**norm - costs.sum(axis=1)) / np.maximum(left, 1)
+        affordable = prices[..., place] <= costs[:, column] + spare
+        rows = cases[changed[:, place] & affordable.any(axis=0)]
+        roundest = affordable.argmax(axis=0)[rows], rows, place
+        points[rows, column], costs[rows, column] = values[roundest], prices[roundest]
+        left -= changed[:, place]
+    return points
