@@ -55,7 +55,7 @@ def kept(name):
     folder = (
         Path(__file__).parent
         / ".models"
-        / version("draws/neural/inference/*.py", "draws/neural/network.py")
+        / version("draws/neural/inference/*.py", "draws/neural/network.py", "model/inference.py")
     )
     folder.mkdir(parents=True, exist_ok=True)
     return folder / name

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from common import add_row, digits, fitted, kept, start_table, timed
 from matplotlib.figure import Figure
+from scipy.spatial.distance import cdist
 from torch import nn
 
 CASES = 50
@@ -56,8 +57,23 @@ def main():
     cases = images[:CASES]
     given = explainer.predict(cases)["prediction"].to_numpy(int)
     targets = (given + np.random.default_rng(0).integers(1, 10, CASES)) % 10
+    real, digit = digits("mnist")
+    of_target = [real[digit == target].reshape(-1, 784) for target in range(10)]
+
+    def from_real(images, wanted):
+        """The l1 distance to the nearest training image of the target."""
+        pairs = zip(images.reshape(len(images), 1, -1), wanted, strict=True)
+        return np.array([cdist(each, of_target[t], "cityblock").min() for each, t in pairs])
+
     start_table(
-        "digits", "50 images", "Valid", "Read as the target", "Pixels changed", "Cost", "Seconds"
+        "digits",
+        "50 images",
+        "Valid",
+        "Read as the target",
+        "Pixels changed",
+        "Cost over the nearest real target's",
+        "Nearer their case than any real target",
+        "Seconds",
     )
     pictures = {"case": cases}
     for title, plausible in {"default": True, "plausible\n=False": False}.items():
@@ -67,12 +83,14 @@ def main():
         found, answers = (result.summary["status"] == "found").to_numpy(), result.counterfactuals
         valid = (explainer.predict(answers)["prediction"] == targets[found]).sum() / CASES
         legible = (read(answers) == targets[found]).mean()
-        means = result.summary.loc[found, ["changed", "cost"]].mean()
+        cost = np.abs(answers.astype(float) - cases[found]).sum(axis=(1, 2))
         add_row(
             title.replace("\n", ""),
             f"{valid:.0%}",
             f"{legible:.0%}",
-            *means.round().astype(int),
+            round(result.summary["changed"][found].mean()),
+            f"{(cost / from_real(cases[found], targets[found])).mean():.2f}",
+            f"{(cost < from_real(answers, targets[found])).mean():.0%}",
             round(seconds),
         )
         pictures[title] = cases.copy()

@@ -8,15 +8,15 @@ import baselines
 import numpy as np
 import pandas as pd
 from common import add_row, kept, remembered, start_table, timed, version
-from deployed import CASES, Setting, explainer, tables
+from deployed import CASES, SMALL_ADULT, Setting, explainer, tables
 from matplotlib.figure import Figure
 
 import ifonly
 
-TITLES = {"pima": "Pima", "german_credit": "German credit"}
+TITLES = {"pima": "Pima", "german_credit": "German credit", SMALL_ADULT: "Adult"}
 OURS = ("ifonly", "ifonly with model=")
-TOOLS = (*OURS, "DiCE random", "DiCE genetic", "DiCE gradient", "NICE", "ReLax")
-BATCH = 1_000
+TOOLS = (*OURS, "DiCE random", "DiCE genetic", "NICE", "ReLax")
+BATCH, PROBED_BATCH = 1_000, 60
 
 
 def race(name):
@@ -34,13 +34,14 @@ def race(name):
     rows = pd.concat([test, train], ignore_index=True)
     declined = rows[(setting.model.predict(rows) == 0) & (ours.predict(rows)["prediction"] == 0)]
     cases = declined.head(CASES).reset_index(drop=True)
-    batch = declined.take(np.resize(np.arange(len(declined)), BATCH)).to_dict("list")
+    batch = declined.take(np.resize(np.arange(len(declined)), BATCH))
     lines = {}
     for tool in TOOLS:
         code = version("draws/**/*.py", "search/**/*.py", "verify/*.py")
         place = folder / (f"{tool} {code}" if tool in OURS else tool)
         try:
-            report = baselines.run(tool, setting, place, cases, batch=batch)
+            rows = batch.head(PROBED_BATCH if tool == OURS[1] else BATCH).to_dict("list")
+            report = baselines.run(tool, setting, place, cases, batch=rows)
         except subprocess.CalledProcessError as error:
             print(f"{tool} would not {'install' if 'pip' in error.cmd else f'run; see {place}'}.")
             continue
@@ -64,7 +65,7 @@ def short(time):
 
 
 def plot(results):
-    figure = Figure(figsize=(9.5, 4.8), layout="constrained")
+    figure = Figure(figsize=(9.5, 6), layout="constrained")
     measures = {
         "batch": ("ms a case, in a batch (log scale)", short),
         "usable": ("Usable", "{:.0%}"),

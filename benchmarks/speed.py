@@ -15,8 +15,6 @@ from common import add_row, fitted, split, start_table, timed
 
 import ifonly
 from ifonly.explainer import fitted_of
-from ifonly.search.gradient.surrogate import surrogate_slack_and_gradient
-from ifonly.verify.goal import class_goal
 
 CORES = sorted(os.sched_getaffinity(0))
 
@@ -40,9 +38,8 @@ def rates():
     """GFLOPS of a large product, and of the steering draws' values and gradients."""
     square = np.random.default_rng(0).random((2_048, 2_048), np.float32)
     stack = fitted_of(fitted("german_credit", 0, 0)).draws.stack
-    widths, rows = np.array(stack.network.widths), 1_024
-    shared = stack.network, stack.steering_parameters, 1.28
-    inputs, goal = square[:rows, : widths[0]], class_goal(np.ones(rows, int), 2, None)
+    widths, rows = np.array(stack.widths), 1_024
+    inputs, seeds = square[:rows, : widths[0]], np.ones((rows, 1, stack.steering, 2))
     # Two operations for each weight, once forward and once back. Padding is not counted.
     work = 4 * rows * stack.steering * (widths[:-1] @ widths[1:])
     product = jax.jit(lambda matrix: matrix @ matrix)
@@ -50,9 +47,7 @@ def rates():
         2e-9
         * len(square) ** 3
         / min(warm(lambda: square @ square, 5), warm(lambda: np.asarray(product(square)), 5)),
-        1e-9
-        * work
-        / warm(lambda: stack.tiler.run(surrogate_slack_and_gradient, shared, inputs, goal), 15),
+        1e-9 * work / warm(lambda: stack.gradients(inputs, seeds), 15),
     )
 
 

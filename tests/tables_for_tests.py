@@ -5,7 +5,7 @@ import pandas as pd
 
 import ifonly
 from ifonly.draws.neural.networks import Networks
-from ifonly.draws.neural.packed import packed_stack
+from ifonly.draws.neural.packed import PackedStack
 from ifonly.explainer import Explainer
 from ifonly.model.fitted import Fitted
 from ifonly.tables.encoding import Encoding
@@ -66,7 +66,7 @@ def linear_explainer(table, weights, bias, shifts=0.0):
             bias += weight * column.centre
     layer = np.zeros((128, len(slopes), 2), np.float32), np.zeros((128, 2), np.float32)
     layer[0][..., 1], layer[1][..., 1] = slopes, bias + shifts
-    draws = Networks(packed_stack([layer], steering=32), encoding)
+    draws = Networks(PackedStack([layer], steering=32), encoding)
     return Explainer(Fitted(schema, ClassTarget(("y",), ("no", "yes")), draws, None, {}))
 
 

@@ -65,7 +65,8 @@ def fit(
         categorical: Columns whose numbers are codes, not amounts.
         inference: "refit", or for networks "mclmc", "nuts", "sgmcmc", "variational", "dropout",
             "ensemble" or "mlp". "auto" refits your trees or linear model, and else picks a sampler.
-        hidden: The widths of the networks' hidden layers; by default (150, 150).
+        hidden: The widths of the networks' hidden layers; by default (64, 64), or for a large
+            table (150, 150).
         draws: How many models to keep: by default 100 refits, 192 networks, or an ensemble of 50.
         adversarial: Also train on rows moved this share of each number column's range the wrong
             way. For "mlp", "ensemble" and "dropout".
@@ -313,14 +314,13 @@ class Explainer:
             >>> prices.summary["cost"].is_monotonic_increasing
             True
         """
-        opened = self._fitted.open(case)
-        if len(opened) != 1 or options.keys() & {"confidence", "count"}:
+        if options.keys() & {"confidence", "count"}:
             raise InputError(
                 "price_of_certainty takes one case, a list of confidences, and no confidence or "
                 "count; use explain for more."
             )
         request = Request(desired=desired, **options)
-        return PriceOfCertainty(price(self._fitted, opened, request, confidences))
+        return PriceOfCertainty(price(self._fitted, self._fitted.open(case), request, confidences))
 
     def audit(
         self,

@@ -64,6 +64,14 @@ class Explanations(_Answers[ExplainResult]):
     """The answers for a table of cases: a line for each, and a line for each case without one."""
 
     @property
+    def fallbacks(self) -> Any:
+        """For each `none` line, the best legal row: one that the decider accepts, else the nearest.
+
+        They are shaped like `counterfactuals`, but are no answers. `summary.obstacle` says why.
+        """
+        return self._result.fallbacks().as_given()
+
+    @property
     def changes(self) -> Any:
         """A line per changed cell: `row`, `rank`, `column`, `old`, `new`, and any `low`, `high`."""
         changes = self._result.changes.copy()

@@ -25,7 +25,7 @@ class Plan:
     epochs: int = 1_000
     repeats: int = 5
     repeats_with_bnn: int = 3
-    bnn: dict = field(default_factory=dict)  # arguments of `fit`
+    bnn: dict = field(default_factory=lambda: {"hidden": (150, 150)})  # arguments of `fit`
     detector_runs: int = 6  # in each repeat
     most_detector_rows: int = 5_000
     cases: int = 25

@@ -63,7 +63,7 @@ def test_a_linear_mlp_is_logistic_regression():
 def test_a_dropout_draw_drops_whole_units(loan_table):
     explainer = ifonly.fit(loan_table, "decision", inference="dropout", hidden=(16,))
     stack = fitted_of(explainer).draws.stack
-    weights = stack.network.unpacked(stack.parameters)[1][0]
+    weights = stack.parameters[1][0]
     dropped = (weights == 0).all(axis=2)
     assert dropped.mean() == pytest.approx(0.3, abs=0.03)
     whole = np.where(dropped[..., None], np.nan, weights)

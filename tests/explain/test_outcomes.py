@@ -12,6 +12,7 @@ from tables_for_tests import linear_explainer, uniform
 
 import ifonly
 from ifonly.draws.threshold import Threshold
+from ifonly._util import threads
 from ifonly.explain import batches
 from ifonly.verify.goal import class_goal
 
@@ -54,7 +55,7 @@ def test_none_gives_the_best_confidence_within_reach():
     rules = {"columns": {"x": {"max": 0.6}}}
     line = only_line(explainer, CASE, "yes", rules=rules)
     assert (line.status, line.confidence) == ("none", 0.75)
-    assert "only with confidence 75%" in line.reason
+    assert "only 75% of the networks agree" in line.reason
     assert only_line(explainer, CASE, "yes", rules=rules, confidence=0.75).status == "found"
 
 
@@ -84,6 +85,9 @@ def test_cases_that_the_time_limit_never_reaches_are_not_even_predicted(lender, 
 
 
 def test_what_is_verified_by_the_time_limit_is_kept(lender, refused, monkeypatch):
+    monkeypatch.setattr(batches, "_LARGEST_IN_A_HURRY", 15)
+    monkeypatch.setattr(threads, "core_count", lambda: 1)
+
     def cut_short(looks):
         """The time is up once the search has looked at the clock so often."""
         clock = itertools.count()
@@ -95,7 +99,7 @@ def test_what_is_verified_by_the_time_limit_is_kept(lender, refused, monkeypatch
 
     answered, looks = cut_short(np.inf)
     assert answered == len(refused)
-    kept = [cut_short(at)[0] for at in range(1, looks, 2)]
+    kept = [cut_short(at)[0] for at in range(1, looks, 3)]
     assert kept[0] == 0
     assert kept == sorted(kept)
     assert np.count_nonzero(kept) >= len(kept) / 3

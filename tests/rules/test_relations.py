@@ -1,6 +1,5 @@
 """`require` and `links`: the parser against Python's arithmetic, the search against brute force."""
 
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -9,14 +8,7 @@ import pytest
 from tables_for_tests import EDUCATION, linear_explainer, span, uniform
 
 import ifonly
-from ifonly.explain.question import ask
-from ifonly.explain.request import Request
-from ifonly.explainer import fitted_of
 from ifonly.rules.relations import parse_relation
-from ifonly.search.gradient.knapsack import cheapest_point
-from ifonly.search.gradient.problem import Tangent
-from ifonly.search.problem import pose
-from ifonly.search.starts import random_points
 
 TABLE = uniform(400, 0, a=(0, 60), b=(0, 60), c=(0, 60))
 WEIGHTS = {"a": 0.3, "b": 0.1, "c": -0.05}
@@ -107,10 +99,7 @@ def test_the_search_keeps_relations_at_nearly_the_least_cost(relations):
             )
         best.append(((legal - case).abs() @ TABLE.apply(span).rdiv(1)).min())
     np.testing.assert_array_equal(result.summary["cost"].isna(), np.isnan(best))
-    # An equality moves two columns together, which a descent of one at a time does less well.
-    assert (
-        1 - 1e-9 <= (result.summary["cost"] / best).mean() < (1.2 if "==" in relations[0] else 1.05)
-    )
+    assert 1 - 1e-9 <= (result.summary["cost"] / best).mean() <= 1.02
     for row, answer in result.counterfactuals.iterrows():
         assert all(holds(text, answer, cases.loc[row]) for text in relations)
 
@@ -185,26 +174,3 @@ def test_relations_hold_together_with_everything_else(lender, refused, seed):
     steps = new["education"].cat.codes - old["education"].cat.codes
     assert (new["months"] - old["months"] >= 6 * steps)[steps > 0].all()
     assert not (new["savings"] - old["savings"] > -10)[new["owner"] > old["owner"]].any()
-
-
-def test_a_step_from_any_legal_point_is_legal(lender, loan_table):
-    # Otherwise the search ends at a row that the verifier refuses, and misses the answers.
-    random, request = np.random.default_rng(0), Request(rules={"max_columns": 2}, plausible=False)
-    question = ask(fitted_of(lender), request)
-    verifier, cases = question.verifier, question.read(loan_table).readable()
-    space = pose(verifier, cases, lambda: False).space
-    start = random_points(space, len(space), 0)
-    slopes = random.normal(size=space.lower.shape) * space.unit_cost
-    tangent = Tangent(slopes, random.normal(size=space.option_cost.shape) * (space.option_cost > 0))
-    # As in a descent, a number gets no farther back than the case's own value.
-    own, slid = space.origin[:, space.grid_columns], start[:, space.grid_columns]
-    near = replace(
-        space,
-        lower=np.where(slid > own, own, space.lower),
-        upper=np.where(slid < own, own, space.upper),
-    )
-    points = cheapest_point(near, start, tangent, random.uniform(0, 2, len(space)), 1)
-    assert (points != start).any(axis=1).mean() > 0.8
-    assert not np.any(
-        list(verifier.policy.breaches(cases.codes, space.codes(points), space.carried).values())
-    )

@@ -1,5 +1,6 @@
-"""Several answers for a case, the reasons for none, and answers across cases."""
+"""Several answers for a case, the price of certainty, and answers across cases."""
 
+import itertools
 from itertools import combinations
 
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 from conftest import refusal
 from scipy.stats import binomtest
 from tables_for_tests import linear_explainer, uniform
+
+from ifonly.explain import price
 
 TABLE = uniform(decimals=2, a=(0, 1), b=(0, 1), c=(0, 1), d=(0, 1))
 CASE = dict.fromkeys("abcd", 0.1)
@@ -41,53 +44,15 @@ def test_no_answer_adds_to_another(lender, loan_table):
     assert (lender.predict(result.counterfactuals)["confidence"] >= 0.9).all()
     for _, changes in result.changes.groupby("row"):
         sets = changes.groupby("rank")["column"].agg(frozenset)
-        assert not any(one <= other or other <= one for one, other in combinations(sets, 2))
+        assert not any(cheaper <= dearer for cheaper, dearer in combinations(sets, 2))
     cheapest = result.summary.query("rank == 0")["cost"].to_numpy()
     assert (cheapest <= lender.explain(cases, "approved").summary["cost"]).all()
 
 
-@pytest.mark.parametrize(
-    ("rules", "blamed"),
-    [
-        ({"fixed": ["a", "c"]}, "rule that 'a' is fixed, changing 'a'"),
-        ({"columns": {"a": {"max": 0.3}, "b": {"max": 0.3}}}, "rule that 'a' is at most 0.3"),
-        (
-            {"columns": {"a": {"direction": "down"}, "c": {"step": 0.5}}},
-            "rule that 'a' only goes down",
-        ),
-        ({"columns": {"a": {"max_change": "10%"}}}, "'a' changes by at most 10%"),
-        ({"require": ["a <= 0.2", "c <= 0.9"]}, "rule that a <= 0.2 (require),"),
-        ({"vary": ["c"]}, "rule that 'a' is fixed"),
-        ({"fixed": ["a"], "require": ["a < 0.2"]}, "rules that 'a' is fixed; that a < 0.2"),
-    ],
-)
-def test_none_names_the_rule_to_loosen(rules, blamed):
-    [line] = (
-        linear_explainer(TABLE, {"a": 10, "b": 1}, -7)
-        .explain(CASE, "yes", rules=rules)
-        .summary.itertuples()
-    )
-    assert line.status == "none"
-    assert blamed in line.reason
-    assert "with confidence 0%" in line.reason
-
-
-def test_max_columns_is_named():
-    explainer = linear_explainer(TABLE, {"a": 10, "b": 10}, -15)
-    assert (
-        "(max_columns)"
-        in explainer.explain(CASE, "yes", rules={"max_columns": 1}).summary["reason"][0]
-    )
-
-
-def test_no_answer_exists_is_said_only_after_trying_them_all():
-    explainer = linear_explainer(TABLE, {"a": 10}, -7)
-    few, many = (
-        explainer.explain(CASE, "yes", rules={"vary": [*names]}).summary["reason"][0]
-        for names in ("b", "bcd")
-    )
-    assert few.startswith("No answer exists")
-    assert many.startswith("No answer was found")
+def test_one_column_answers_follow_one_that_changes_both():
+    explainer = linear_explainer(TABLE[["a", "b"]], {"a": 10, "b": 8}, -7)
+    result = explainer.explain(CASE, "yes", count=4, norm="l2")
+    assert result.changes.groupby("rank")["column"].sum().tolist() == ["ab", "a", "b"]
 
 
 def test_the_price_of_certainty_follows_the_draws_quantiles():
@@ -110,6 +75,22 @@ def test_the_price_of_certainty_follows_the_draws_quantiles():
 
 def test_the_price_never_falls_as_confidence_rises(lender, refused):
     assert lender.price_of_certainty(refused.head(1)).summary["cost"].is_monotonic_increasing
+
+
+def test_all_confidences_share_one_deadline(lender, refused, monkeypatch):
+    clock = itertools.count(step=2.0)  # each question takes two seconds
+    monkeypatch.setattr(price, "monotonic", lambda: next(clock))
+    result = lender.price_of_certainty(refused.head(1), confidences=[0.5, 0.6, 0.7], time_limit=5)
+    assert result.summary["status"].tolist() == ["found", "found", "timeout"]
+
+
+def test_the_price_command(run, lender, refused):
+    refused.head(1).to_csv("case.csv", index=False)
+    assert "  60%" in run("price loans.ifonly case.csv --confidences 0.6,0.9 -o price.csv").stdout
+    expected = lender.price_of_certainty(refused.head(1), confidences=[0.6, 0.9]).summary
+    assert pd.read_csv("price.csv")["ifonly_changes"].tolist() == expected["changes"].tolist()
+    assert "has 400" in run("price loans.ifonly loans.csv", 2).stderr
+    assert "not 'high'" in run("price loans.ifonly case.csv --confidences high", 2).stderr
 
 
 def test_by_group_and_by_column():

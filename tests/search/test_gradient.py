@@ -9,8 +9,8 @@ from scipy.special import logit
 from tables_for_tests import EDUCATION, linear_explainer, span, uniform
 
 import ifonly
-from ifonly.draws.neural.packed import packed_stack
-from ifonly.search.gradient import searcher
+from ifonly.draws.neural.packed import PackedStack
+from ifonly.draws.neural.stack import Stack
 
 TABLE = uniform(a=(0, 1), b=(0, 10), c=(-5, 5))
 WEIGHTS = {"a": 4.0, "b": 0.25, "c": -0.1}
@@ -21,12 +21,6 @@ def answer(explainer, case, **options):
     result = explainer.explain(case, "yes", **options)
     assert result.summary["status"].tolist() == ["found"], result.summary["reason"][0]
     return result.counterfactuals.iloc[0].to_dict()
-
-
-@pytest.fixture(params=["with the sweep", "descent alone"])
-def _either_way(request, monkeypatch):
-    if request.param == "descent alone":
-        monkeypatch.setattr(searcher, "sweep", lambda *_: np.zeros(0, int))
 
 
 def test_l1_moves_only_the_most_effective_column():
@@ -71,13 +65,11 @@ def test_a_threshold_moves_the_boundary(threshold):
     assert found["a"] == pytest.approx(0.5 + (1 + logit(needed)) / 4, abs=0.003)
 
 
-@pytest.mark.usefixtures("_either_way")
 def test_the_returned_row_is_rounded_before_it_is_scored():
     explainer = linear_explainer(uniform(x=(0, 1), decimals=2), {"x": 10}, -5.04)
     assert answer(explainer, {"x": 0.3}) == {"x": 0.51}
 
 
-@pytest.mark.usefixtures("_either_way")
 def test_a_case_outside_a_bound_stays_or_lands_inside():
     table = uniform(x=(0, 50), z=(0, 50), decimals=0)
     explainer = linear_explainer(table, {"x": 0.2, "z": 0.1}, -3.45)
@@ -86,13 +78,11 @@ def test_a_case_outside_a_bound_stays_or_lands_inside():
     assert answer(explainer, {"x": 10, "z": 10}, rules=rules | {"fixed": "z"}) == {"x": 30, "z": 10}
 
 
-@pytest.mark.usefixtures("_either_way")
 def test_min_equal_to_max_leaves_one_value():
     rules = {"columns": {"a": {"min": 0.9, "max": 0.9}}, "vary": ["a"]}
     assert answer(linear_explainer(TABLE, WEIGHTS, -3.4), CASE, rules=rules)["a"] == 0.9
 
 
-@pytest.mark.usefixtures("_either_way")
 def test_one_column_must_do_it_all_even_if_two_are_cheaper():
     rules = {"max_columns": 1, "columns": {"a": {"max": 0.7}}}
     found = answer(linear_explainer(TABLE, WEIGHTS, -3.4), CASE, rules=rules)
@@ -125,9 +115,8 @@ def test_a_column_that_is_mostly_zero_can_decide():
     assert found["x"] == pytest.approx(4, abs=0.03)
 
 
-@pytest.mark.usefixtures("_either_way")
 @pytest.mark.parametrize("norm", [1, 2])
-def test_brute_force_on_a_mixed_table(lender, loan_table, refused, norm, request):
+def test_brute_force_on_a_mixed_table(lender, loan_table, refused, norm):
     axes = {
         "debt": np.arange(40),
         "months": np.array([12, 24, 36, 48]),
@@ -155,8 +144,7 @@ def test_brute_force_on_a_mixed_table(lender, loan_table, refused, norm, request
 
     np.testing.assert_array_equal(ours.isna(), np.isnan(best))
     assert (ours / best).min() > 1 - 1e-9
-    # Without the sweep it is 1.00 to 1.05, by the draws, which differ between processors.
-    assert (ours / best).mean() < (1.07 if "descent alone" in request.node.name else 1.03)
+    assert (ours / best).mean() <= 1.02
 
 
 @pytest.mark.parametrize("norm", ["l1", "l2"])
@@ -216,13 +204,13 @@ def test_a_row_where_the_model_is_flat_does_not_hold_up_the_others():
     assert summary["status"].tolist() == ["found", "none", "found"]
 
 
-def test_every_size_of_tile_gives_the_same_bits():
+def test_every_size_of_batch_gives_the_same_bits():
     random = np.random.default_rng(0)
     layers = [
         tuple(random.normal(0, 0.2, (48, *size)).astype("float32") for size in (shape, shape[1:]))
         for shape in ((9, 150), (150, 150), (150, 2))
     ]
-    stack, inputs = packed_stack(layers, 12), random.normal(size=(330, 9))
+    stack, inputs = PackedStack(layers, 12), random.normal(size=(330, 9))
     together = stack.outputs(inputs)
     for count in (1, 20, 100):
         np.testing.assert_array_equal(stack.outputs(inputs[:count]), together[:, :count])
@@ -230,3 +218,40 @@ def test_every_size_of_tile_gives_the_same_bits():
         outputs = inputs @ weights + biases[:, None]
         inputs = outputs.clip(0)
     np.testing.assert_allclose(together, outputs, atol=1e-3)
+
+
+@pytest.mark.parametrize("plausible", [False, True])
+def test_a_stricter_question_is_not_cheaper(lender, refused, plausible):
+    def costs(**options):
+        summary = lender.explain(refused, plausible=plausible, **options).summary
+        return summary["cost"].where(summary["reason"] == "")
+
+    stricter = [
+        {"confidence": 0.92},
+        {"rules": {"max_columns": 1}},
+        {"rules": {"max_columns": 2}},
+        {"rules": {"fixed": ["income"]}},
+        {"rules": {"fixed": ["debt"]}},
+    ]
+    own = costs()
+    ratios = own / pd.concat([own, *(costs(**each) for each in stricter)], axis=1).min(axis=1)
+    assert ratios.count() >= 20
+    assert ratios.mean() <= 1.02
+    assert (ratios > 1.1).sum() <= 1
+
+
+@pytest.mark.parametrize("widths", [(5, 2), (9, 40, 3), (70, 33, 64, 2)])
+def test_the_packed_gradients_are_those_of_jax(widths):
+    random = np.random.default_rng(0)
+    layers = [
+        tuple(random.normal(0, 0.3, (8, *size)).astype("float32") for size in (shape, shape[1:]))
+        for shape in itertools.pairwise(widths)
+    ]
+    packed = PackedStack(layers, 3)
+    inputs, seeds = (
+        random.normal(size=(131, widths[0])),
+        random.normal(size=(131, 2, 3, widths[-1])),
+    )
+    expected = Stack(packed.network, layers, 3).gradients(inputs, seeds)
+    for ours, theirs in zip(packed.gradients(inputs, seeds), expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)

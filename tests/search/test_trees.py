@@ -147,7 +147,7 @@ def test_alternatives_change_other_columns(refitted, cases):
     assert len(result.counterfactuals) > 2 * len(cases)
     for _, changes in result.changes.groupby("row"):
         sets = changes.groupby("rank")["column"].agg(frozenset).tolist()
-        assert not any(a <= b for n, a in enumerate(sets) for b in sets[:n] + sets[n + 1 :])
+        assert not any(a <= b for n, a in enumerate(sets) for b in sets[n + 1 :])
 
 
 def test_challengers_accept_whether_or_not_they_can_be_copied(refitted, cases):

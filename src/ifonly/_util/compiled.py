@@ -37,9 +37,22 @@ def vectorised(function: Function) -> Function:
     return register_jitable(**_OPTIONS, fastmath={"reassoc"})(function)
 
 
+def allocation_free(function: Function) -> Function:
+    """A vectorised subroutine that makes no array, and so need not count references to any."""
+    return register_jitable(**_OPTIONS, fastmath={"reassoc"}, _nrt=False)(function)
+
+
+def inlined(function: Function) -> Function:
+    """Likewise, for the innermost loops."""
+    return register_jitable(**_OPTIONS, fastmath={"reassoc"}, forceinline=True, _nrt=False)(
+        function
+    )
+
+
 def dense(array: np.ndarray, kind: type = float) -> np.ndarray:
     """One memory layout and type, so that each loop is compiled once."""
-    return np.require(array, kind, ["C", "W"])
+    array = np.ascontiguousarray(array, kind)
+    return array if array.flags.writeable else array.copy()
 
 
 @cache

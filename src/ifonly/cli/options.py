@@ -35,7 +35,7 @@ Inference = Annotated[
     str | None,
     _fitting("auto, refit, mclmc, nuts, sgmcmc, variational, dropout, ensemble or mlp.", "NAME"),
 ]
-Hidden = Annotated[str | None, _fitting("Hidden layers' widths; 150,150 by default.", "WIDTHS")]
+Hidden = Annotated[str | None, _fitting("Hidden layers' widths, as in 64,64.", "WIDTHS")]
 Draws = Annotated[int | None, _fitting("Models to keep; 100 refits, or 192 networks.", "N")]
 Adversarial = Annotated[
     float | None, _fitting("Train against moves of this share of a range.", "SHARE")

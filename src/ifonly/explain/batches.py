@@ -11,7 +11,7 @@ import numpy as np
 from ifonly._util import progress
 from ifonly._util.batches import BLOCK, batches, joined, taken
 from ifonly._util.threads import core_count, run_all
-from ifonly.search.aim import aim
+from ifonly.search.aim import aim, misses_aim, with_aim
 from ifonly.search.alternatives import alternatives
 from ifonly.search.candidates import unscored
 from ifonly.search.filling import filled, fillings, search_filled
@@ -40,6 +40,16 @@ class Attempt(NamedTuple):
 
     owners: np.ndarray
     verdict: Verdict
+    at_the_floor: np.ndarray  # short of what a plausible search aims for
+    effort: Effort
+
+
+class _Proposed(NamedTuple):
+    """An `Attempt` before it is verified."""
+
+    owners: np.ndarray
+    codes: np.ndarray
+    at_the_floor: np.ndarray
     effort: Effort
 
 
@@ -58,9 +68,8 @@ class Search:
         attempt = self._as_they_stand(cases)
         for rows, values in fillings(self.verifier, cases):
             verdict, effort = self._with_filled(cases.take(rows), values), attempt.effort
-            attempt = Attempt(
-                np.append(attempt.owners, rows), joined([attempt.verdict, verdict]), effort
-            )
+            more = rows, verdict, np.zeros(len(rows), bool)
+            attempt = Attempt._make([*joined([attempt[:-1], more]), effort])
             # What was proved or exhausted left the missing cells out.
             least = self.verifier.policy.costs(values[None] * np.nan, values[None]).max()
             effort.bound[rows] = np.minimum(effort.bound[rows], least)
@@ -93,35 +102,36 @@ class Search:
         kept = np.flatnonzero(~np.isin(first.owners, refused))
         for whole, part in zip(first.effort, again.effort, strict=True):
             whole[refused] = part
-        owners = np.append(first.owners[kept], refused[again.owners])
-        return Attempt(owners, joined([taken(first.verdict, kept), again.verdict]), first.effort)
+        more = refused[again.owners], *again[1:-1]
+        return Attempt._make([*joined([taken(first[:-1], kept), more]), first.effort])
 
     def _attempt(self, cases: Cases, guide: Verifier) -> Attempt:
         advance = progress.start("Searching", len(cases))
 
         # Huge bounds overflow to infinity, which the search clips and the verifier would refuse.
         @np.errstate(over="ignore", invalid="ignore")
-        def propose(at: np.ndarray, abandoned: Event) -> tuple[np.ndarray, np.ndarray, Effort]:
+        def propose(at: np.ndarray, abandoned: Event) -> _Proposed:
             def must_stop() -> bool:
                 return abandoned.is_set() or self.out_of_time()
 
-            owners, codes, effort = self._propose(pose(guide, cases.take(at), must_stop))
+            proposed = self._propose(pose(guide, cases.take(at), must_stop))
             advance(len(at))
-            return at[owners], codes, effort
+            return proposed._replace(owners=at[proposed.owners])
 
         width, smallest = guide.schema.width * self.count, self.searcher.smallest_batch
         size = batch_size(len(cases), width, smallest, hurried=not isinf(self.deadline))
-        owners, codes, effort = joined(run_all(propose, batches(len(cases), size)))
-        return Attempt(owners, verify_codes(self.verifier, cases.take(owners), codes), effort)
+        owners, codes, *rest = joined(run_all(propose, batches(len(cases), size)))
+        return Attempt(owners, verify_codes(self.verifier, cases.take(owners), codes), *rest)
 
-    def _propose(self, problem: Problem) -> tuple[np.ndarray, np.ndarray, Effort]:
+    def _propose(self, problem: Problem) -> _Proposed:
+        problem = with_aim(problem) if self.searcher.thorough else problem
         space, everyone = problem.space, np.arange(len(problem))
         best = unscored(space.origin)
         movable = np.flatnonzero(space.can_move)
         if len(movable) and not problem.must_stop():
             best.improve(movable, aim(self.searcher, problem.take(movable)))
         bounds = self.searcher.bounds(problem, best, prove=self.prove)
-        obstacles = find_obstacles(self.searcher, problem, best, np.isinf(bounds))
+        obstacles = find_obstacles(self.searcher, problem, best, bounds)
         # A case is not called hopeless on the strength of a search that was cut short.
         unexplained = np.array([not (each.way_out or each.impossible) for each in obstacles], bool)
         timed_out = space.can_move & unexplained & problem.must_stop()
@@ -134,7 +144,8 @@ class Search:
             points = np.vstack([points, best.points[unanswered]])
             timed_out |= (best.slack >= 0) & problem.must_stop()
         effort = Effort(best.slack >= 0, timed_out, obstacles, bounds)
-        return owners, space.take(owners).codes(points), effort
+        lines = problem.take(owners)
+        return _Proposed(owners, lines.space.codes(points), misses_aim(lines, points), effort)
 
 
 def assess_unchanged(verifier: Verifier, cases: Cases) -> Verdict:

@@ -1,11 +1,13 @@
 """One case's answers at several confidences, as one table."""
 
 from dataclasses import dataclass, replace
+from time import monotonic
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ifonly._util.disk import PathLike
 from ifonly.errors import InputError
 from ifonly.explain.request import Request, read_confidence
 from ifonly.explain.run import explain
@@ -21,17 +23,28 @@ _CONFIDENCES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 class PriceResult(Lines):
     goal: str
 
+    def save(self, path: PathLike) -> None:
+        self.save_table(path)
+
 
 def price(fitted: Fitted, case: Table, request: Request, confidences: Any) -> PriceResult:
+    if len(case) != 1:
+        raise InputError(
+            f"The price of certainty is for one case, and {case.source} has {len(case):,}; use "
+            "explain for more."
+        )
     checking = fitted.draws.most_checking
     if confidences is None:
         confidences = [c for c in _CONFIDENCES if votes_needed(c, checking) < checking] or [0.5]
     if np.ndim(confidences) != 1 or not len(confidences) or None in list(confidences):
         raise InputError(f"confidences must list numbers such as [0.7, 0.9], not {confidences!r}.")
     asked = sorted({read_confidence(confidence, checking) or 0.0 for confidence in confidences})
-    results = [
-        explain(fitted, case, replace(request, confidence=confidence)) for confidence in asked
-    ]
+    deadline, results = monotonic() + request.seconds, []
+    for confidence in asked:
+        left = None if request.time_limit is None else max(deadline - monotonic(), 0.0)
+        results.append(
+            explain(fitted, case, replace(request, confidence=confidence, time_limit=left))
+        )
     # An answer holds at every lower confidence too, where the search may have found a dearer one.
     costs = np.nan_to_num([result.summary["cost"].item() for result in results], nan=np.inf)
     results = [results[at + costs[at:].argmin()] for at in range(len(results))]
@@ -42,5 +55,7 @@ def price(fitted: Fitted, case: Table, request: Request, confidences: Any) -> Pr
         results[0].rows, frame=pd.concat([r.rows.frame for r in results]), source_rows=None
     )
     context = results[0].context
-    run = context.run | {"options": context.run["options"] | {"confidence": asked}}
+    run = context.run | {
+        "options": context.run["options"] | {"confidence": asked, "time_limit": request.time_limit}
+    }
     return PriceResult(rows, summary, replace(context, run=run), results[0].details.goals[0])

@@ -1,16 +1,19 @@
 """All that `explain` found. `Explanations` is its public face; front ends use it directly."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ifonly.explain.carried import with_carried_columns
 from ifonly.explain.challengers import OtherModels
 from ifonly.report import groups, pages, text
-from ifonly.report.changes import Phrase, phrases
+from ifonly.report.changes import Phrase, as_frame, phrases
 from ifonly.report.context import Details
 from ifonly.report.lines import Reportable
+from ifonly.tables.decode import decode
 from ifonly.tables.frames import Table
 from ifonly.verify.cases import Cases
 from ifonly.verify.verifier import challenger_margins
@@ -21,10 +24,23 @@ class ExplainResult(Reportable):
     """Each of its rows is the answer, or else the case as it stands."""
 
     cases: Table
-    changes: pd.DataFrame
+    with_ranges: bool
     details: Details
     answers: Cases  # the verified rows
+    fallback_codes: np.ndarray  # for each `none` line
     others: OtherModels
+
+    @cached_property
+    def changes(self) -> pd.DataFrame:
+        details = self.details
+        ranges = details.ranges if self.with_ranges else None
+        return as_frame(self.context.policy, self.summary, details.old, details.new, ranges)
+
+    def fallbacks(self) -> Table:
+        lines = np.flatnonzero(self.summary["status"] == "none")
+        old, new = self.details.old[lines], self.fallback_codes
+        rows = decode(self.context.schema, self.rows.take(lines), old, new)
+        return with_carried_columns(self.context.policy, rows, old, new)
 
     def by(self, column: str | int) -> pd.DataFrame:
         return groups.by_group(self.summary, self.cases.column(column))

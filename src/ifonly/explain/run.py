@@ -28,6 +28,7 @@ from ifonly.verify.cases import Cases
 from ifonly.verify.goal import goal_rows
 
 _CASES_BETWEEN_LOOKS = 1_024
+_TEXT = pd.Series(dtype=str).dtype  # which differs between versions of pandas
 
 
 def explain(fitted: Fitted, table: Any, request: Request) -> ExplainResult:
@@ -42,7 +43,7 @@ def explain(fitted: Fitted, table: Any, request: Request) -> ExplainResult:
 
 
 def _answer(search: Search, reading: Reading) -> tuple[Columns, np.ndarray, np.ndarray, np.ndarray]:
-    """The summary's lines in order, and their codes. Then each case's own output and confidence."""
+    """The summary's lines in order, and their rows. Then each case's own output and confidence."""
     cases, answers = reading.readable(), []
     outputs = np.full((len(reading.table), search.verifier.target.width), np.nan)
     confidences = np.full(len(reading.table), np.nan)
@@ -75,19 +76,23 @@ def _result(
     search: Search,
     reading: Reading,
     lines: Columns,
-    new: np.ndarray,
+    best: np.ndarray,
     outputs: np.ndarray,
     confidences: np.ndarray,
 ) -> ExplainResult:
     fitted, rows = question.fitted, lines["row"]
     old, policy, asked = reading.codes[rows], question.verifier.policy, question.request.ranges
-    goal = goal_rows(reading.goal, rows)
+    goal, new = (
+        goal_rows(reading.goal, rows),
+        np.where(lines["status"][:, None] == "found", best, old),
+    )
     ranges = ranges_of(search, Cases(reading.table, rows, old, goal), new, asked=asked)
     sentences = changes.in_words(policy, old, new, ranges, images=bool(fitted.schema.image_shape))
     lines |= {"changed": differences(old, new).sum(axis=1), "changes": np.array(sentences, object)}
-    lines["bound"] = lines.pop("bound")  # newer columns come last
+    lines |= {name: lines.pop(name) for name in ("bound", "obstacle")}  # newer columns come last
     summary = pd.DataFrame(
-        {name: pd.Series(v, dtype=str) if v.dtype == object else v for name, v in lines.items()}
+        {name: pd.array(v, dtype=_TEXT) if v.dtype == object else v for name, v in lines.items()},
+        copy=False,
     )
     originals = reading.table.take(rows)
     table = with_carried_columns(policy, decode(fitted.schema, originals, old, new), old, new)
@@ -99,16 +104,19 @@ def _result(
         summary,
         question.context(searched=True),
         reading.table.take(np.arange(len(reading.table))),  # a copy, which the caller cannot edit
-        changes.as_frame(policy, lines, old, new, ranges if asked else None),
+        asked,
         Details(
             goals, old, new, values[rows], confidences[rows], getattr(goal, "rule", None), ranges
         ),
         verified,
+        best[lines["status"] == "none"],
         OtherModels.beside(fitted, question.threshold),
     )
 
 
 def without_target(fitted: Fitted, rows: Table) -> Table:
     targets = {rows.find(name) for name in fitted.target.names}
+    if targets == {None}:
+        return rows
     kept = [position for position in range(len(rows.names)) if position not in targets]
     return replace(rows, frame=rows.frame.iloc[:, kept])

@@ -7,6 +7,7 @@ import numpy as np
 from ifonly._util.batches import joined, taken
 from ifonly.explain.batches import Attempt, Search, assess_unchanged
 from ifonly.report import words
+from ifonly.report.refusals import Refusals
 from ifonly.report.verdicts import Wording
 from ifonly.verify.cases import Cases
 from ifonly.verify.verifier import Verdict
@@ -21,7 +22,7 @@ def find(search: Search, cases: Cases) -> "Findings":
 
 
 def unanswered(rows: np.ndarray, status: str, reason: str | list[str]) -> Columns:
-    texts = {"status": status, "reason": reason}
+    texts = {"status": status, "reason": reason, "obstacle": ""}
     filled = {name: np.full(len(rows), text, object) for name, text in texts.items()}
     return {"row": rows, "rank": np.zeros(len(rows), int), **filled}
 
@@ -37,26 +38,28 @@ class Findings:
     attempt: Attempt
 
     def lines(self) -> tuple[Columns, np.ndarray]:
-        """The summary's lines but for the changes, and their codes: an answer's, or the case's."""
+        """The summary's lines but for the changes. Then the codes of each one's best legal row."""
         proposed, places, ranks = self._ranked()
         already = np.flatnonzero(self.before.assessment.reached)
         verdict: Verdict = joined(
             [taken(self.attempt.verdict, proposed), taken(self.before, already)]
         )
         owners = np.append(self.searched[places], already)
-        wording = Wording(self.search.verifier, self.cases.take(owners).goal, verdict)
+        cases = self.cases.take(owners)
+        wording = Wording(self.search.verifier, cases.goal, verdict)
+        refusals = Refusals(wording, cases.codes)
 
-        counts = np.bincount(places)
+        counts, at_the_floor = np.bincount(places), self.attempt.at_the_floor[proposed]
         told = [
-            self._told(wording, line, place, counts[place], ranks[line])
+            self._told(refusals, line, place, counts[place], ranks[line], at_the_floor[line])
             for line, place in enumerate(places)
         ]
         asked = self.search.verifier.confidence
         told += [
-            ("already", words.too_unsure(c, asked))
+            ("already", words.too_unsure(c, asked), "")
             for c in self.before.assessment.confidence[already]
         ]
-        status, reason = np.array(told, object).reshape(-1, 2).T
+        status, reason, obstacle = np.array(told, object).reshape(-1, 3).T
         settled = (status == "found") | (status == "already")
         lines = {
             "row": self.cases.rows[owners],
@@ -68,9 +71,10 @@ class Findings:
             "plausibility": np.where(settled, verdict.plausibility, np.nan),
             "cost": np.where(settled, verdict.cost, np.nan),
             "bound": self._bounds(places, verdict, status),
+            "obstacle": obstacle,
         }
-        codes = np.where((status == "found")[:, None], verdict.codes, self.cases.codes[owners])
-        return lines, codes
+        shown = np.isin(status, ("found", "none")) & verdict.legal
+        return lines, np.where(shown[:, None], verdict.codes, cases.codes)
 
     def _bounds(self, places: np.ndarray, verdict: Verdict, status: np.ndarray) -> np.ndarray:
         """Equal to the cost where they differ only by the rounding of a sum."""
@@ -82,21 +86,24 @@ class Findings:
     def _ranked(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each case's accepted proposals, or else one that is not; their cases; their ranks."""
         owners, verdict = self.attempt.owners, self.attempt.verdict
-        order = np.lexsort((verdict.cost, ~verdict.accepted, owners))
+        approved = verdict.legal & verdict.assessment.reached
+        order = np.lexsort((verdict.cost * approved, ~approved, ~verdict.accepted, owners))
         ranks = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
         kept = verdict.accepted[order] & (ranks < self.search.count) | (ranks == 0)
         return order[kept], owners[order][kept], ranks[kept]
 
     def _told(
-        self, wording: Wording, line: int, place: int, found: int, rank: int
-    ) -> tuple[str, str]:
-        """The status and the reason."""
+        self, refusals: Refusals, line: int, place: int, found: int, rank: int, at_the_floor: bool
+    ) -> tuple[str, str, str]:
+        """The status, the reason and the obstacle."""
         _, timed_out, obstacle, _ = (part[place] for part in self.attempt.effort)
-        if wording.verdict.name[line] == "sound":
+        if refusals.wording.verdict.name[line] == "sound":
             missing = words.shortfall(found, self.search.count, timed_out=timed_out)
-            return "found", missing if rank == found - 1 else ""
+            notes = [words.AT_THE_FLOOR] * bool(at_the_floor)
+            return "found", " ".join(notes + [missing] * bool(rank == found - 1)).strip(), ""
         if timed_out:
-            return "timeout", words.TIMEOUT
+            return "timeout", words.TIMEOUT, ""
+        name = refusals.name(line, obstacle)
         if obstacle.can_move and not self.search.searcher.thorough:
-            return "none", wording.method_failed(line)
-        return "none", wording.no_answer(line, obstacle)
+            return "none", refusals.wording.method_failed(line), name
+        return "none", refusals.reason(line, obstacle), name

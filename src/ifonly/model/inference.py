@@ -14,7 +14,8 @@ from ifonly.tables.rows import unchanged
 from ifonly.tables.training import TrainingData
 
 _NETWORKS = ("mclmc", "nuts", "sgmcmc", "variational", "dropout", "ensemble", "mlp")
-_DEFAULT_WIDTHS = (150, 150)
+# Up to so many inputs and rows, narrow layers predict as well as wide ones, in half the time.
+_NARROW, _WIDE, _FEW_INPUTS, _FEW_ROWS = (64, 64), (150, 150), 150, 50_000
 _DEFAULT_NETWORKS = 192
 _FEWEST_REFITS, _MOST_REFITS = 4, 10_000
 
@@ -107,10 +108,11 @@ class Inference:
     def _networks(self, data: TrainingData) -> Made:
         from ifonly.draws.neural.inference.training import train  # which imports JAX
 
+        small = data.schema.width <= _FEW_INPUTS and len(data.codes) <= _FEW_ROWS
         return train(
             data,
             inference=self.name,
-            hidden=_DEFAULT_WIDTHS if self.hidden is None else self.hidden,
+            hidden=(_NARROW if small else _WIDE) if self.hidden is None else self.hidden,
             draws=self.draws,
             adversarial=self.adversarial,
             seed=self.seed,

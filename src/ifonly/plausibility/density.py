@@ -16,6 +16,7 @@ _CLUSTER_COUNTS = (1, 2, 4, 8)
 _RIDGES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 _MOST_DIRECTIONS = 200
 _FEWEST_ROWS = 10
+_CELLS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +27,6 @@ class Normal:
     basis: np.ndarray  # (inputs, directions)
     ridge: float
     offset: float  # log determinant - 2 log weight
-
-    def squared_distance(self, inputs: np.ndarray) -> np.ndarray:
-        deviations = inputs - self.mean
-        explained = deviations @ self.basis
-        return (np.vecdot(deviations, deviations) - np.vecdot(explained, explained)) / self.ridge
 
     def pull(self, inputs: np.ndarray) -> np.ndarray:
         """Half the gradient of the squared distance."""
@@ -75,8 +71,14 @@ class Density:
 
     def by_normal(self, inputs: np.ndarray) -> np.ndarray:
         """Twice the negative log density under each, up to a constant: (rows, normals)."""
-        inputs = inputs.astype(float)
-        return np.column_stack([n.squared_distance(inputs) + n.offset for n in self.normals])
+        mean, basis, ridge, offset, _ = self.stacked
+        scores, size = np.empty((len(inputs), len(mean))), max(1, _CELLS_AT_ONCE // mean.size)
+        for start in range(0, len(inputs), size):
+            deviations = inputs[start : start + size] - mean[:, None]
+            explained = deviations @ basis
+            squared = np.vecdot(deviations, deviations) - np.vecdot(explained, explained)
+            scores[start : start + size] = squared.T / ridge + offset
+        return scores
 
     def anomaly_score(self, inputs: np.ndarray) -> np.ndarray:
         return self.by_normal(inputs).min(axis=1)

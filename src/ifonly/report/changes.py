@@ -69,7 +69,7 @@ def in_words(
 
 
 def as_frame(
-    policy: Policy, lines: dict[str, Any], old: np.ndarray, new: np.ndarray, ranges: Any
+    policy: Policy, lines: pd.DataFrame, old: np.ndarray, new: np.ndarray, ranges: Any
 ) -> pd.DataFrame:
     """A line for each changed cell."""
     places, positions = np.nonzero(differences(old, new))
@@ -88,8 +88,8 @@ def as_frame(
     )
     return pd.DataFrame(
         {
-            "row": lines["row"][places],
-            "rank": lines["rank"][places],
+            "row": lines["row"].to_numpy()[places],
+            "rank": lines["rank"].to_numpy()[places],
             "column": pd.Series([column.name for column in columns], dtype=str),
             "old": values(old),
             "new": values(new),

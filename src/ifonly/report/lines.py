@@ -20,7 +20,7 @@ class Lines:
 
     @property
     def found(self) -> np.ndarray:
-        return np.flatnonzero(self.summary["status"] == "found")
+        return np.flatnonzero(self.summary["status"].array == "found")
 
     def joined(self) -> pd.DataFrame:
         return export.beside(self.rows.frame, self.summary)

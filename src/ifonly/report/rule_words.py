@@ -1,6 +1,7 @@
 """Rules as statements, for the sentences that say what blocks a case or what a row breaks."""
 
 from collections.abc import Sequence
+from math import ceil, floor, log10
 
 import numpy as np
 
@@ -8,6 +9,9 @@ from ifonly.errors import listing
 from ifonly.report.changes import value_in_words
 from ifonly.rules.policy import Policy
 from ifonly.rules.rule import Rule
+from ifonly.search.loosening import WayOut
+from ifonly.tables.cells import spell
+from ifonly.tables.decode import differences
 
 _MOST_NAMED = 5
 _STATEMENTS = {
@@ -59,6 +63,32 @@ def the_rules_that(policy: Policy, rules: Sequence[Rule], row: np.ndarray | None
     return f"the rule{'s' * (len(rules) > 1)} {'; '.join(parts)}{rest}"
 
 
-def way_out(policy: Policy, rules: Sequence[Rule], columns: Sequence[int]) -> str:
-    names = listing(policy.columns[at].label for at in columns)
-    return f"Without {the_rules_that(policy, rules)}, changing {names} would do."
+def way_out(policy: Policy, way: WayOut) -> str:
+    changed = np.flatnonzero(differences(way.case, way.codes))
+    names = listing(policy.columns[at].label for at in changed if not policy.columns[at].derived)
+    sentence = f"Without {the_rules_that(policy, way.rules)}, changing {names} would do."
+    needs = [need for rule in way.rules[:_MOST_NAMED] if (need := _need(policy, rule, way))]
+    return f"{sentence} That takes {' and '.join(dict.fromkeys(needs))}." if needs else sentence
+
+
+def _need(policy: Policy, rule: Rule, way: WayOut) -> str:
+    """How far the rule must give."""
+    if rule.key == "max_columns":
+        return f"max_columns = {policy.changes(way.case, way.codes)}"
+    if rule.column is None:
+        lack = policy.lack(rule, way.case[None], way.codes[None], way.carried[None]).item()
+        return f"missing {rule.text} by {_rounded_up(lack)}" if 0 < lack < np.inf else ""
+    column, old, new = policy.columns[rule.column], way.case[rule.column], way.codes[rule.column]
+    if rule.key in ("min", "max"):
+        return f"{rule.key} = {spell(column.column.value(float(new)))} for {column.label!r}"
+    if rule.key == "max_change":
+        size = abs(float(column.shift(np.array(old), np.array(new))))
+        if isinstance(column.rule.max_change, str) and old:
+            return f"max_change = {ceil(100 * size / abs(old) - 1e-9)}% for {column.label!r}"
+        return f"max_change = {size:.12g} for {column.label!r}"
+    return f"{column.label!r} becoming {value_in_words(column, new)}"
+
+
+def _rounded_up(number: float) -> str:
+    unit = 10.0 ** (floor(log10(number)) - 2)
+    return f"{ceil(number / unit - 1e-6) * unit:.12g}"

@@ -1,15 +1,13 @@
-"""Verdicts and obstacles in the user's terms."""
+"""Verdicts in the user's terms."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
-from math import isnan
 
 import numpy as np
 
 from ifonly.report import rule_words, words
 from ifonly.report.changes import value_in_words
-from ifonly.search.obstacles import Obstacle
 from ifonly.tables.cells import spell
 from ifonly.tables.target import ClassTarget, NumberTarget, Target
 from ifonly.verify.goal import FAR, ClassGoal, Goal, RangeGoal
@@ -46,13 +44,12 @@ class Wording:
             rules = rule_words.the_rules_that(self.verifier.policy, broken, verdict.codes[line])
             return f"It breaks {rules}."
         if name == "implausible":
-            odder = words.percent(1 - verdict.plausibility[line])
-            return f"It is odder than {odder} of real rows{self._odd_cells(line)}."
+            return f"It is {self.how_odd(line)}."
         if not verdict.assessment.reached[line]:
-            return f"The model gives it {self._outcome(line)}, which is not the outcome."
+            return f"The model gives it {self.outcome(line)}, which is not the outcome."
         if name == "sound":
             return ""
-        return self._too_unsure(line) or "It is on the very boundary."
+        return self.too_unsure(line) or "It is on the very boundary."
 
     def method_failed(self, line: int) -> str:
         return (
@@ -60,48 +57,18 @@ class Wording:
             'Tune the method, or use method="auto".'
         )
 
-    def no_answer(self, line: int, obstacle: Obstacle) -> str:
-        """`line` holds the row that came nearest."""
-        way_out = ""
-        if obstacle.way_out:
-            way_out = rule_words.way_out(self.verifier.policy, *obstacle.way_out)
-        if undefined := [rule for rule in self.verdict.broken[line] if rule.key == "undefined"]:
-            rules = rule_words.the_rules_that(self.verifier.policy, undefined)
-            way_out = f"The nearest row breaks {rules}. {way_out}".rstrip()
-        if not obstacle.can_move:
-            advice = f"{self.verifier.policy.left_out} {way_out or 'Loosen the rules.'}".lstrip()
-            return f"No column can change, as each is fixed, missing or at its limit. {advice}"
-        opening = "No answer was found."
-        if obstacle.exhausted:
-            opening = "No answer exists: every allowed change was tried."
-        if obstacle.impossible:
-            others = " together with every challenger" * bool(self.verifier.challengers)
-            opening = (
-                f"No answer exists: it is proved that your model{others} accepts no allowed change."
-            )
-        confidence = self.verdict.assessment.confidence[line]
-        sure = "" if isnan(confidence) else f"with confidence {words.percent(confidence)}"
-        if self._too_unsure(line) and self.verdict.assessment.reached[line]:
-            advice = f"ask for less. {way_out}" if way_out else "ask for less, or fit on more rows."
-            return f"{opening} The outcome is within reach, but only {sure}; {advice}"
-        nearest = f"{opening} The nearest gave {self._outcome(line)}{sure and f', {sure}'}."
-        if way_out:
-            return f"{nearest} {way_out}"
-        if not obstacle.responds:
-            return (
-                f"{nearest} The model barely responds to any column that can change; "
-                "fill in missing cells, or fit it on more telling columns."
-            )
-        return f"{nearest} Ask for a nearer outcome, or go past a training range with min or max."
-
-    def _too_unsure(self, line: int) -> str:
+    def too_unsure(self, line: int) -> str:
         return words.too_unsure(self.verdict.assessment.confidence[line], self.verifier.confidence)
 
-    def _outcome(self, line: int) -> str:
+    def outcome(self, line: int) -> str:
         target, values = self.verifier.target, [part[line] for part in self.outcomes.values()]
         if isinstance(target, NumberTarget):
             return words.number_outcome(target.names, values)
         return words.class_outcome(list(compress(target.classes, self.goal[0][line])), values[0])
+
+    def how_odd(self, line: int) -> str:
+        odder = words.percent(1 - self.verdict.plausibility[line])
+        return f"odder than {odder} of real rows{self._odd_cells(line)}"
 
     def _odd_cells(self, line: int) -> str:
         blame, codes = self._blame[line], self.verdict.codes[line]

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from math import floor, isnan
 
 TIMEOUT = "The time limit came before an answer; raise time_limit."
+AT_THE_FLOOR = (
+    "This row is less typical than ifonly aims for, and meets only the plausibility floor."
+)
 
 
 def percent(share: float) -> str:

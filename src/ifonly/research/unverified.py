@@ -16,8 +16,8 @@ from ifonly.explain.request import Request
 from ifonly.explain.run import without_target
 from ifonly.explainer import Explainer, RulesLike, fitted_of
 from ifonly.report.export import beside
-from ifonly.search.gradient.problem import with_gradients
 from ifonly.search.problem import pose
+from ifonly.search.published.problem import with_gradients
 from ifonly.search.published.walk import Method, walk
 from ifonly.search.searcher import Searcher
 from ifonly.tables.decode import decode

@@ -68,15 +68,20 @@ class Policy:
             for at in np.flatnonzero(changed.any(axis=0)).tolist():
                 for key, rows in self.columns[at].breaches(old[:, at], new[:, at]).items():
                     broken[Rule(key, at)] = rows & changed[:, at]
-            follows = np.transpose(
-                [c.follows(old[:, at], new[:, at]) for at, c in enumerate(self.columns)]
-            )
-            too_many = (changed & ~follows).sum(axis=1) > self.max_columns
+            too_many = self.changes(old, new) > self.max_columns
             broken[Rule("max_columns", text=str(self.max_columns))] = too_many
         between = [(each.rule, self.room(each, old, new) < 0) for each in self.relations]
         for rule, rows in between + self.dependencies.breaches(old, new, carried, paired=paired):
             broken[rule] = rows | broken.get(rule, False)
         return {rule: rows for rule, rows in broken.items() if rows.any()}
+
+    def changes(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """For one row or for each: how many columns count toward `max_columns`."""
+        changed = differences(old, new)
+        for at, column in enumerate(self.columns):
+            if column.derived or column.grouped:
+                changed[..., at] &= ~column.follows(old[..., at], new[..., at])
+        return changed.sum(axis=-1)
 
     def room(self, relation: Relation, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         """By how much a relation holds; infinite where it does not apply."""
@@ -88,6 +93,15 @@ class Policy:
             > 0
         )
         return np.where(risen, room, np.inf)
+
+    def lack(self, rule: Rule, old: np.ndarray, new: np.ndarray, carried: np.ndarray) -> np.ndarray:
+        """By how much each row misses one of the rules between columns."""
+        dependencies = self.dependencies
+        slots = dependencies.completed(dependencies.known(old, carried), new, follow=False)
+        limits = zip(dependencies.limits, dependencies.rooms(slots).T, strict=True)
+        rooms = [room for limit, room in limits if limit == rule]
+        rooms += [self.room(each, old, new) for each in self.relations if each.rule == rule]
+        return -np.min([np.zeros(len(new)), *rooms], axis=0)
 
     def total(self, relation: Relation, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         """The relation's sum, with its allowance for rounding; infinite where a cell is missing."""

@@ -13,11 +13,13 @@ from ifonly.rules.column_policy import ColumnPolicy
 from ifonly.rules.completion import LOWER, UPPER
 from ifonly.rules.dependencies import Dependencies
 from ifonly.rules.policy import Policy
+from ifonly.rules.spec import ColumnRule
 from ifonly.tables.columns import NumberColumn
 from ifonly.tables.schema import Schema
 
 # Of a grid step: what division may be off by.
 _TOLERANCE = 1e-6
+_PER_CASE = "origin missing lower upper anchor option_cost holes known avoided".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,7 @@ class Space:
     option_cost: np.ndarray  # (cases, options): infinite where closed
     holes: np.ndarray  # (cases, holes, 2): the grid points on either side of some that are closed
     known: np.ndarray  # (cases, slots), for the dependencies
+    avoided: np.ndarray  # (cases, sets, columns): a point may not change all the columns of a set
     # Shared by the cases.
     grid_columns: np.ndarray
     step: np.ndarray
@@ -46,17 +49,8 @@ class Space:
         return len(self.origin)
 
     def take(self, rows: np.ndarray) -> "Space":
-        per_case = (
-            "origin",
-            "missing",
-            "lower",
-            "upper",
-            "anchor",
-            "option_cost",
-            "holes",
-            "known",
-        )
-        return replace(self, **{name: getattr(self, name)[rows] for name in per_case})
+        per_case = {name: getattr(self, name)[rows] for name in _PER_CASE}
+        return Space(**vars(self) | per_case)
 
     def barring(self, columns: np.ndarray) -> "Space":
         """With the cells in the mask `columns`, of shape (cases, columns), closed."""
@@ -68,11 +62,21 @@ class Space:
             option_cost=np.where(columns[:, self.option_column], np.inf, self.option_cost),
         )
 
+    def avoiding(self, columns: np.ndarray) -> "Space":
+        """With one more set for each case: the mask `columns`, of shape (cases, columns)."""
+        alone = columns & (columns.sum(axis=1, keepdims=True) == 1)
+        return replace(self.barring(alone), avoided=np.hstack([self.avoided, columns[:, None]]))
+
+    def repeats(self, points: np.ndarray) -> np.ndarray:
+        """(cases, sets): which of the avoided sets the points change whole."""
+        return ((points != self.origin)[:, None] >= self.avoided).all(axis=2)
+
     def within(self, low: np.ndarray, high: np.ndarray) -> "Space":
         """With the grid columns kept between those values or the case's own, whichever is wider."""
         own = self.origin[:, self.grid_columns]
-        low, high = (
-            self.snapped(pick(end, own)) for pick, end in ((np.fmin, low), (np.fmax, high))
+        ends = np.stack([np.fmin(low, own), np.fmax(high, own)])
+        low, high = self.snapped(
+            ends.clip(np.minimum(self.lower, own), np.maximum(self.upper, own))
         )
         return replace(self, lower=np.maximum(self.lower, low), upper=np.minimum(self.upper, high))
 
@@ -157,20 +161,22 @@ class Space:
         costs[:, self.grid_columns] = (
             np.abs(points - self.origin)[:, self.grid_columns] * self.unit_cost
         )
-        rows, options = np.nonzero(self.taken(points))
-        costs[rows, self.option_column[options]] = self.option_cost[rows, options]
+        if len(self.option_code):
+            rows, options = np.nonzero(self.taken(points))
+            costs[rows, self.option_column[options]] = self.option_cost[rows, options]
         return costs
 
     def snapped(self, values: np.ndarray) -> np.ndarray:
         """The grid columns' nearest grid points, exactly as they would be typed."""
-        points = _grid_point(np.round((values - self.anchor) / self.step), self.anchor, self.step)
+        points = _grid_point(np.rint((values - self.anchor) / self.step), self.anchor, self.step)
         own = self.origin[:, self.grid_columns]
         return np.where(np.abs(points - own) < _TOLERANCE * self.step, own, points)
 
     def as_typed(self, codes: np.ndarray) -> np.ndarray:
         """Codes that lie on the grid but for rounding, as points."""
-        points = np.nan_to_num(codes)
-        points = np.where(self.dependencies.program.group < 0, points, points.clip(self.origin))
+        points = np.where(np.isnan(codes), 0, codes)
+        if self.dependencies.groups:
+            points = np.where(self.dependencies.program.group < 0, points, points.clip(self.origin))
         numbers, own = points[:, self.grid_columns], self.origin[:, self.grid_columns]
         points[:, self.grid_columns] = np.where(numbers == own, own, self.snapped(numbers))
         return points
@@ -231,6 +237,7 @@ def compile_space(policy: Policy, schema: Schema, codes: np.ndarray, carried: np
         option_cost=np.hstack(option_cost),
         holes=np.hstack(holes),
         known=_known(policy, codes, carried),
+        avoided=np.zeros((len(codes), 0, codes.shape[1]), bool),
         grid_columns=np.array(grid_columns, dtype=int),
         step=step,
         unit_cost=np.array([policy.columns[at].unit_cost for at in grid_columns]),
@@ -285,7 +292,7 @@ class _Grid:
             upper = np.where((low < upper) & (upper < high), low, upper)
         closed |= lower > upper
         lower, upper = np.where(closed, own, lower), np.where(closed, own, upper)
-        lower, upper = self._end(lower, 1), self._end(upper, -1)
+        lower, upper = self._end(np.array([lower, upper]), np.array([[1], [-1]]))
         closed |= lower > upper
         self.lower, self.upper = (
             np.where(closed, own + 1 + abs(own), lower),
@@ -297,10 +304,12 @@ class _Grid:
             if (~closed & (lower <= low) & (high <= upper)).any()
         ]
 
-    def _end(self, value: np.ndarray, inward: int, *, check: bool = True) -> np.ndarray:
+    def _end(
+        self, value: np.ndarray, inward: int | np.ndarray, *, check: bool = True
+    ) -> np.ndarray:
         steps = inward * np.ceil(inward * (value - self.anchor) / self.step - _TOLERANCE) + 0.0
         point = _grid_point(steps, self.anchor, self.step)
-        if not check:
+        if not check or (self._policy.rule == ColumnRule() and (point == value).all()):
             return point
         legal = (point == self._own) | self._policy.permits(self._own, point)
         return np.where(legal, point, _grid_point(steps + inward, self.anchor, self.step))
@@ -310,5 +319,5 @@ def _grid_point(steps: np.ndarray, anchor: np.ndarray, step: np.ndarray | float)
     value = anchor + steps * step
     size = np.maximum(np.maximum(np.abs(value), np.abs(anchor)), step)
     # Fifteen digits are all that the sum has right: 0.1 + 0.2 becomes 0.3.
-    scale = 10.0 ** np.clip(14 - np.floor(np.log10(size)), 0, 300)
-    return np.where(steps == 0, anchor, np.round(value * scale) / scale)
+    scale = 10.0 ** np.minimum(np.maximum(14 - np.floor(np.log10(size)), 0), 300)
+    return np.where(steps == 0, anchor, np.rint(value * scale) / scale)

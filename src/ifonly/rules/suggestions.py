@@ -58,6 +58,13 @@ def suggest(schema: Schema, codes: np.ndarray) -> list[Suggestion]:
     return suggestions
 
 
+def looks_like_a_fact(column: Column, key: str) -> bool:
+    """Whether that rule on that column says what nobody can alter, as a fixed age does."""
+    words = as_words(column.name)
+    one_way = key == "direction" and bool(_ONE_WAY.search(words))
+    return one_way or (key in ("fixed", "direction") and bool(_UNCHANGEABLE.search(words)))
+
+
 def as_dict(suggestions: list[Suggestion]) -> dict[str, Any]:
     rules: dict[str, Any] = {}
     for (first, *rest), value, _ in suggestions:

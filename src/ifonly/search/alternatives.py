@@ -1,7 +1,6 @@
-"""Several answers for a case, none of whose changed columns include all of another's."""
+"""Several answers for a case, each from one more search that avoids the columns of those before."""
 
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,72 +9,43 @@ from ifonly.search.candidates import Candidates
 from ifonly.search.problem import Problem
 from ifonly.search.searcher import Searcher
 
-_BRANCHES = 4
-_SPARE_ROUNDS = 3
-
-
-class _Lead(NamedTuple):
-    cost: float
-    point: np.ndarray
-    columns: list[int]  # those that change, dearest first
-    barred: frozenset[int]
-
-
-@dataclass
-class _Tree:
-    """A different answer must do without some column of each earlier one, so bar each in turn."""
-
-    leads: list[_Lead] = field(default_factory=list)
-    kept: list[_Lead] = field(default_factory=list)
-    tried: set[frozenset[int]] = field(default_factory=set)
-
-    def next_bars(self, count: int) -> list[frozenset[int]]:
-        """Take up the cheapest leads until one opens new ways, and say what to bar on those."""
-        while self.leads and len(self.kept) < count:
-            self.leads.sort(key=lambda lead: lead.cost)
-            lead = self.leads.pop(0)
-            own, branch_on = set(lead.columns), lead.columns
-            clash = next(
-                (k for k in self.kept if own <= set(k.columns) or own >= set(k.columns)), None
-            )
-            if clash is None:
-                self.kept.append(lead)
-            elif own >= set(clash.columns):
-                branch_on = clash.columns
-            bars = [lead.barred | {column} for column in branch_on[:_BRANCHES]]
-            bars = [bar for bar in bars if bar not in self.tried]
-            self.tried.update(bars)
-            if bars and len(self.kept) < count:
-                return bars
-        return []
+# A later answer must do without one of an earlier one's so many dearest changes.
+_DEAREST = 4
 
 
 def alternatives(
     problem: Problem, first: Candidates, count: int, searcher: Searcher
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The cases and points of up to `count` answers for each, `first` among them."""
-    trees = [_Tree() for _ in range(len(problem))]
-    owners, found = np.arange(len(problem)), first
-    bars: list[frozenset[int]] = [frozenset()] * len(problem)
-    for _ in range(2 * count + _SPARE_ROUNDS):
-        costs = problem.space.take(owners).costs(found.points)
+    """The cases and points of up to `count` answers for each, `first` among them.
+
+    One that changes only some of a cheaper one's columns is kept where the others are too few.
+    """
+    answers: list[list[tuple[float, set[int], np.ndarray]]] = [[] for _ in range(len(problem))]
+    cases, batch, found = np.arange(len(problem)), problem, first
+    apart = np.zeros(len(problem), int)
+    for turn in range(2 * count):
+        costs = batch.space.costs(found.points)
         for at in np.flatnonzero(found.slack >= 0):
-            columns = np.argsort(-costs[at], kind="stable")[: np.count_nonzero(costs[at])].tolist()
-            trees[owners[at]].leads.append(
-                _Lead(found.cost[at], found.points[at], columns, bars[at])
-            )
-        ways = [(case, bar) for case, tree in enumerate(trees) for bar in tree.next_bars(count)]
-        if not ways or problem.must_stop():
+            columns, earlier = set(np.flatnonzero(costs[at]).tolist()), answers[cases[at]]
+            apart[cases[at]] += not any(columns <= others for _, others, _ in earlier)
+            earlier.append((found.cost[at], columns, found.points[at]))
+        going = np.flatnonzero((found.slack >= 0) & (apart[cases] < count))
+        if not len(going) or turn == 2 * count - 1 or problem.must_stop():
             break
-        owners, bars = np.array([case for case, _ in ways]), [bar for _, bar in ways]
-        closed = np.zeros((len(ways), costs.shape[1]), bool)
-        for row, bar in zip(closed, bars, strict=True):
-            row[list(bar)] = True
-        batch = problem.take(owners)
-        found = aim(searcher, replace(batch, space=batch.space.barring(closed)))
-    for tree in trees:
-        while tree.next_bars(count):
-            pass
-    kept = [(case, lead.point) for case, tree in enumerate(trees) for lead in tree.kept]
+        dearest = np.argsort(-costs, axis=1, kind="stable").argsort(axis=1) < _DEAREST
+        batch = replace(batch, space=batch.space.avoiding(dearest & (costs > 0))).take(going)
+        cases, found = cases[going], aim(searcher, batch)
+    kept = [(case, point) for case, each in enumerate(answers) for point in _chosen(each, count)]
     points = np.array([point for _, point in kept]).reshape(len(kept), first.points.shape[1])
     return np.array([case for case, _ in kept], int), points
+
+
+def _chosen(answers: list[tuple[float, set[int], np.ndarray]], count: int) -> list[np.ndarray]:
+    cheaper: list[set[int]] = []
+    apart: list[np.ndarray] = []
+    within: list[np.ndarray] = []
+    for _, columns, point in sorted(answers, key=lambda answer: answer[0]):
+        if not any(others <= columns for others in cheaper):
+            (within if any(columns < others for others in cheaper) else apart).append(point)
+            cheaper.append(columns)
+    return (apart + within)[:count]

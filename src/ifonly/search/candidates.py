@@ -32,7 +32,7 @@ class Candidates(NamedTuple):
     def improve(self, rows: np.ndarray, others: "Candidates") -> None:
         """Keep the better of each pair, in place. `rows` may repeat."""
         order = others.ranked(rows)
-        first = order[np.unique(rows[order], return_index=True)[1]]
+        first = order[np.searchsorted(rows[order], rows[order]) == np.arange(len(order))]
         rows, others = rows[first], others.take(first)
         both_pass = (others.slack >= 0) & (self.slack[rows] >= 0)
         wins = np.where(both_pass, others.cost < self.cost[rows], others.slack > self.slack[rows])

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ifonly.rules.column_policy import ColumnPolicy
-from ifonly.search.aim import aim
+from ifonly.search.aim import aim, with_aim
 from ifonly.search.candidates import scored
 from ifonly.search.problem import Problem
 from ifonly.search.searcher import Searcher
@@ -41,7 +41,7 @@ def search_filled(searcher: Searcher, problem: Problem) -> np.ndarray:
     """Codes for each case, which may well need no other change."""
     best = scored(problem, problem.space.origin.copy())
     if len(stuck := np.flatnonzero(best.slack < 0)):
-        best.improve(stuck, aim(searcher, problem.take(stuck)))
+        best.improve(stuck, aim(searcher, with_aim(problem.take(stuck))))
     return problem.space.codes(best.points)
 
 

@@ -1,28 +1,79 @@
-"""A plausible image: the case, with the pixels in which it plainly differs from a similar real one.
+"""A plausible image: the case, with the strokes that similar real images of the outcome agree on.
 
 A person reads an image by its shapes. The least change that a model and a density accept is a
-faded blend, in which people still see the case.
+faded blend, in which people still see the case. So strokes are added and erased whole.
 """
 
 import numpy as np
+from scipy.ndimage import generate_binary_structure, grey_dilation
 
-from ifonly.search.candidates import Candidates, groups, try_points, unscored
+from ifonly.search.candidates import Candidates, groups, screen, try_points, unscored
 from ifonly.search.problem import Problem
-from ifonly.search.starts import real_points
+from ifonly.search.starts import real_points, similar_rows
+from ifonly.tables.images import pixel_names
 
-_SIMILAR = 16
-# A pixel is copied where it differs by more than this share of the range.
-_PLAIN_DIFFERENCES = np.array([0.4, 0.25, 0.1, 0])
+# A template is the mean of so many of the most similar real images, with its contrast doubled.
+_AVERAGED = (3, 5, 8, 13, 20)
+_CONTRAST, _FAINTEST = 2.0, 0.2
+# Shares of the range. A stroke is new if it is this much darker than all the case's beside it.
+_NEW_STROKE = 0.4
+# A pixel changes only where it differs by more than one of these.
+_DIFFERENCES = np.array([0.6, 0.35, 0.1])
+# In logits. An edit that only just passes is often one that people cannot read.
+_CLEARLY = 0.5
+# Where no template does, pixels are copied from one of so many real images.
+_COPIED, _COPIED_DIFFERENCES = 16, np.array([0.4, 0.25, 0.1, 0])
 
 
 def imitate(problem: Problem) -> Candidates:
-    best = unscored(problem.space.origin)
-    spans = problem.space.schema.spans
-    tries = len(_PLAIN_DIFFERENCES)
-    for group in groups(problem, np.arange(len(problem)), _SIMILAR * tries):
-        places, real = real_points(problem.take(group), _SIMILAR)
+    best, everyone = unscored(problem.space.origin), np.arange(len(problem))
+    for group in groups(problem, everyone, 4 * len(_AVERAGED) * len(_DIFFERENCES)):
+        for places, similar in similar_rows(problem.take(group), max(_AVERAGED)):
+            if similar.shape[1]:
+                owners, codes = _edits(problem, group[places], similar)
+                points = problem.space.take(owners).legalised(codes)
+                clear = screen(problem.take(owners), points) > _CLEARLY
+                try_points(problem, owners[clear], points[clear], best, thrift=2)
+    spans, tries = problem.space.schema.spans, len(_COPIED_DIFFERENCES)
+    for group in groups(problem, np.flatnonzero(best.slack < 0), _COPIED * tries):
+        places, real = real_points(problem.take(group), _COPIED)
         own = problem.space.origin[group[places]]
-        copied = np.abs(real - own) / spans > _PLAIN_DIFFERENCES[:, None, None]
+        copied = np.abs(real - own) / spans > _COPIED_DIFFERENCES[:, None, None]
         points = np.where(copied, real, own).reshape(-1, len(spans))
         try_points(problem, np.tile(group[places], tries), points, best, thrift=4)
     return best
+
+
+def _edits(
+    problem: Problem, cases: np.ndarray, similar: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of each case toward each template. A stroke that lies beside the template's may stay."""
+    assert problem.verifier.real_rows is not None
+    real, own = problem.verifier.real_rows.sample.codes, problem.space.origin[cases]
+    paper, ink = real.min(), real.max()
+    if 2 * real[:100].mean() > paper + ink:
+        paper, ink = ink, paper
+    case, similar = ((each - paper) / (ink - paper) for each in (own, similar))
+    means = np.stack([similar[:, :count].mean(axis=1) for count in _AVERAGED])
+    templates = ((means - _FAINTEST) * _CONTRAST).clip(0, 1)
+    edits = []
+    beside = _thickened(problem, np.minimum(case, templates))
+    for kept in np.minimum(case, [templates, beside]):
+        new = _thickened(problem, templates - _thickened(problem, kept) > _NEW_STROKE)
+        edits += [np.maximum(kept, templates), np.maximum(kept, templates * new)]
+    edited = np.concatenate(edits)
+    plain = np.abs(edited - case) > _DIFFERENCES[:, None, None, None]
+    codes = np.where(plain, paper + edited * (ink - paper), own).reshape(-1, own.shape[1])
+    return np.tile(cases, len(codes) // len(cases)), codes
+
+
+def _thickened(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    """By one pixel. The model may not read them all."""
+    schema, shape = problem.space.schema, problem.space.schema.image_shape or ()
+    places = {name: at for at, name in enumerate(pixel_names(shape))}
+    read = [places[column.name] for column in schema.columns]
+    images = np.zeros((rows[..., 0].size, len(places)))
+    images[:, read] = rows.reshape(len(images), -1)
+    cross = generate_binary_structure(2, 1).reshape(1, 3, 3, *[1] * (len(shape) - 2))
+    thick = grey_dilation(images.reshape(-1, *shape), footprint=cross)
+    return thick.reshape(len(images), -1)[:, read].reshape(rows.shape)

@@ -1,108 +1,103 @@
-"""For a case without an answer: what is in the way, as data."""
+"""For a case without an answer: the best legal row, and what is known of the way to an answer."""
 
-from dataclasses import dataclass
-from functools import reduce
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ifonly.rules.rule import Rule
-from ifonly.search.candidates import Candidates
-from ifonly.search.holes import around_holes
-from ifonly.search.problem import Problem, pose
+from ifonly.search.candidates import Candidates, scored
+from ifonly.search.loosening import WayOut, ways_out
+from ifonly.search.problem import Problem
 from ifonly.search.searcher import Searcher
 from ifonly.search.sweep import exhaust
-from ifonly.verify.verifier import CHALLENGERS, FLOOR, Verifier, challengers_slack
+from ifonly.verify.verifier import Verifier
 
-# Loosening one rule at a time is tried for this many of a case's suspects.
-_MOST_SUSPECTS = 6
 # A model whose slack no search could raise by this much, in logits or in standard deviations
 # of the target, does not respond to its inputs.
 _NO_RESPONSE = 0.02
 
 
-class WayOut(NamedTuple):
-    rules: tuple[Rule, ...]  # without these together, there is an answer
-    columns: tuple[int, ...]  # that it changes
-
-
 @dataclass(frozen=True)
 class Obstacle:
+    """Its name comes from the verifier's verdict on the best legal row."""
+
     can_move: bool = True
+    impossible: bool = False  # proved: the decider accepts no legal change
     exhausted: bool = False  # every legal point was judged
     responds: bool = True  # some change moves the models, with the rules or without
     way_out: WayOut | None = None
-    impossible: bool = False  # proved: the user's models accept no legal change
 
 
 def find_obstacles(
-    searcher: Searcher, problem: Problem, best: Candidates, impossible: np.ndarray
+    searcher: Searcher, problem: Problem, best: Candidates, bounds: np.ndarray
 ) -> np.ndarray:
-    """An `Obstacle` for each case that `best` does not answer. This may still improve `best`."""
+    """An `Obstacle` for each case. Where `best` fails, it becomes the best legal row."""
     can_move = problem.space.can_move
-    obstacles = np.array([Obstacle(bool(each)) for each in can_move], object)
-    if not searcher.thorough or (best.slack >= 0).all():
-        return obstacles
-    exhausted = exhaust(problem, best, impossible)
-    ways_out, best_slack = _ways_out(searcher, problem, best)
+    obstacles = np.array([Obstacle(each, not each) for each in can_move.tolist()], object)
     stuck = np.flatnonzero(best.slack < 0)
-    cases = problem.cases.take(stuck)
+    if not searcher.thorough or not len(stuck):
+        return obstacles
+    batch, nearest, proved = problem.take(stuck), best.take(stuck), np.isinf(bounds[stuck])
+    rungs = [replace(batch, verifier=each) for each in _ladder(problem.verifier)]
+
+    fallback = scored(rungs[0], nearest.points.copy())
+    impossible, exhausted = _decider_alone(searcher, rungs, fallback, proved)
+    climbed = (fallback.slack >= 0).astype(int)
+    for height in range(1, len(rungs)):
+        rows = np.flatnonzero(climbed == height)
+        rung, found = rungs[height].take(rows), nearest.take(rows)
+        if height < len(rungs) - 1:
+            found = _searched(searcher, rung, scored(rung, found.points))
+        else:
+            found.improve(np.arange(len(rows)), scored(rung, fallback.points[rows]))
+        exhausted[rows] = exhaust(rung, found, proved[rows])
+        # What comes nearest to this rung is the better row, if it stands on the one below.
+        better = rungs[height - 1].take(rows).slack(found.points) >= 0
+        fallback.points[rows[better]] = found.points[better]
+        climbed[rows] += found.slack >= 0
+    for whole, part in zip(best, scored(batch, fallback.points), strict=True):
+        whole[stuck] = part
+
+    # Where only plausibility is in the way, no rule is to blame.
+    rows = np.flatnonzero(climbed < len(rungs) - batch.limits_anomaly)
+    ways, highest = ways_out(searcher, batch.take(rows))
+    cases = batch.cases.take(rows)
     before = problem.verifier.assess(cases, cases.codes).slack.min(axis=1)
-    for row, gain in zip(stuck, best_slack[stuck] - before, strict=True):
-        obstacles[row] = Obstacle(
-            can_move[row], exhausted[row], gain > _NO_RESPONSE, ways_out[row], impossible[row]
+    gains = np.maximum(highest, batch.take(rows).goal_slack(fallback.points[rows])) - before
+    for at, way, gain in zip(rows, ways, gains, strict=True):
+        obstacles[stuck[at]] = Obstacle(
+            can_move[stuck[at]], impossible[at], exhausted[at], gain > _NO_RESPONSE, way
         )
     return obstacles
 
 
-def _ways_out(
-    searcher: Searcher, problem: Problem, best: Candidates
-) -> tuple[list[WayOut | None], np.ndarray]:
-    """One or None for each case, and the best slack with the rules or without.
-
-    The suspects are the rules that an answer found without any rules breaks.
-    """
-    verifier, stuck = problem.verifier, np.flatnonzero(best.slack < 0)
-    ways: list[WayOut | None] = [None] * len(problem)
-    best_slack, demands = best.slack.copy(), verifier.demands()
-    if not demands or not len(stuck) or problem.must_stop():
-        return ways, best_slack
-
-    def posed(loosened: Verifier, rows: np.ndarray) -> Problem:
-        return pose(loosened, problem.cases.take(rows), problem.must_stop)
-
-    def changed(row: int, point: np.ndarray) -> tuple[int, ...]:
-        return tuple(np.flatnonzero(point != problem.space.origin[row]).tolist())
-
-    free = searcher.solve(posed(reduce(Verifier.without, demands, verifier), stuck))
-    best_slack[stuck] = np.maximum(best_slack[stuck], free.slack)
-    rows, points = stuck[free.slack >= 0], free.points[free.slack >= 0]
-    suspects: dict[Rule, list[int]] = {}
-    for row, point, rules in zip(
-        rows, points, _broken(problem.take(rows), points, demands), strict=True
-    ):
-        ways[row] = WayOut(rules, changed(row, point)) if rules else None
-        for rule in rules[:_MOST_SUSPECTS] if len(rules) > 1 else ():
-            suspects.setdefault(rule, []).append(row)
-
-    cheapest = np.full(len(problem), np.inf)
-    for rule in filter(suspects.__contains__, demands):
-        cases = np.array(suspects[rule])
-        found = around_holes(searcher.quick_search, posed(verifier.without(rule), cases))
-        for at in np.flatnonzero(found.cost_if_passing < cheapest[cases]):
-            cheapest[cases[at]] = found.cost[at]
-            ways[cases[at]] = WayOut((rule,), changed(cases[at], found.points[at]))
-    return ways, best_slack
+def _ladder(verifier: Verifier) -> list[Verifier]:
+    """The rules and the decider; then also the challengers, the confidence and plausibility."""
+    ladder = [verifier]
+    if verifier.floor:
+        ladder.append(replace(ladder[-1], floor=0.0))
+    if verifier.confidence is not None:
+        ladder.append(replace(ladder[-1], confidence=None))
+    if verifier.challengers:
+        ladder.append(replace(ladder[-1], challengers=()))
+    return ladder[::-1]
 
 
-def _broken(problem: Problem, points: np.ndarray, demands: list[Rule]) -> list[tuple[Rule, ...]]:
-    verifier, cases, codes = problem.verifier, problem.cases, problem.space.codes(points)
-    breaches = verifier.policy.breaches(cases.codes, codes, problem.space.carried)
-    for rule in [rule for rule in breaches if rule.key == "undefined"]:
-        required = rule._replace(key="require")
-        breaches[required] = breaches[rule] | breaches.get(required, False)
-    if problem.limits_anomaly:
-        breaches[FLOOR] = problem.anomaly_excess(points) > 0
-    breaches[CHALLENGERS] = challengers_slack(verifier.challengers, cases, codes).min(axis=1) < 0
-    rules = [rule for rule in demands if rule in breaches]
-    return [tuple(rule for rule in rules if breaches[rule][row]) for row in range(len(points))]
+def _decider_alone(
+    searcher: Searcher, rungs: list[Problem], best: Candidates, proved: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Improves `best`. Says where the decider accepts nothing, and where all was tried."""
+    problem = rungs[0]
+    if rungs[-1].verifier.challengers:  # who were part of that proof
+        rows, proved = np.flatnonzero(proved), np.zeros(len(problem), bool)
+        proved[rows] = np.isinf(searcher.bounds(problem.take(rows), best.take(rows), prove=False))
+    if len(rungs) > 1:
+        _searched(searcher, problem, best)
+    exhausted = exhaust(problem, best, proved)
+    return (proved | exhausted | ~problem.space.can_move) & (best.slack < 0), exhausted
+
+
+def _searched(searcher: Searcher, problem: Problem, best: Candidates) -> Candidates:
+    rows = np.flatnonzero(problem.space.can_move)
+    if len(rows) and not problem.must_stop():
+        best.improve(rows, searcher.solve(problem.take(rows)))
+    return best

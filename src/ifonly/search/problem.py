@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtri
 
+from ifonly._util.batches import taken
 from ifonly.rules.completion import PLAIN
 from ifonly.rules.space import Space, compile_space
 from ifonly.verify.cases import Cases
@@ -15,6 +16,16 @@ from ifonly.verify.verifier import SAFETY_MARGIN, Verifier, challengers_slack, o
 
 # Taken from the slack of a point that breaks a limit, so that it ranks below all that do not.
 OUT_OF_BOUNDS = 1e3
+
+
+class Aim(NamedTuple):
+    """What a plausible answer should meet if it can. It depends on the case alone."""
+
+    low: np.ndarray  # (cases, grid columns)
+    high: np.ndarray
+    max_anomaly: np.ndarray
+    lowest: np.ndarray  # even where the rest cannot be met
+    highest: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,7 @@ class Problem:
     space: Space
     max_anomaly: np.ndarray  # for each case
     must_stop: Callable[[], bool]
+    aim: Aim | None
 
     def __len__(self) -> int:
         return len(self.space)
@@ -57,6 +69,7 @@ class Problem:
             cases=self.cases.take(rows),
             space=self.space.take(rows),
             max_anomaly=self.max_anomaly[rows],
+            aim=self.aim and taken(self.aim, rows),
         )
 
     def cost(self, points: np.ndarray) -> np.ndarray:
@@ -70,7 +83,8 @@ class Problem:
         if not verifier.draws_have_a_say:
             return self.own_models_slack(points)
         slack = verifier.assess(self.cases, codes).slack
-        slack = np.minimum(slack, challengers_slack(verifier.challengers, self.cases, codes))
+        if verifier.challengers:
+            slack = np.minimum(slack, challengers_slack(verifier.challengers, self.cases, codes))
         return combined(slack, np) - 2 * SAFETY_MARGIN
 
     def own_models_slack(self, points: np.ndarray) -> np.ndarray:
@@ -98,8 +112,15 @@ class Problem:
         """Above zero where a point breaks a limit."""
         policy, codes = self.verifier.policy, self.space.codes(points)
         space = self.space
-        broken = space.rooms(points) < 0, space.levels_chosen(points) > 1, space.in_holes(points)
-        excess = np.hstack(broken).sum(axis=1, dtype=float)
+        excess = np.zeros(len(points))
+        if space.dependencies.limits or space.dependencies.groups:
+            excess += np.hstack([space.rooms(points) < 0, space.levels_chosen(points) > 1]).sum(
+                axis=1
+            )
+        if space.max_columns < points.shape[1]:
+            excess += (points != space.origin).sum(axis=1) > space.max_columns
+        if space.holes.size or space.avoided.size:
+            excess += np.hstack([space.in_holes(points), space.repeats(points)]).sum(axis=1)
         for relation in policy.relations:
             excess += policy.room(relation, self.cases.codes, codes) < 0
         if self.limits_anomaly:
@@ -128,7 +149,7 @@ def pose(verifier: Verifier, cases: Cases, must_stop: Callable[[], bool]) -> Pro
         for relation in policy.relations:
             idle[relation.columns] = False
         space = space.barring(np.broadcast_to(idle, cases.codes.shape))
-    return Problem(verifier, cases, space, max_anomaly, must_stop)
+    return Problem(verifier, cases, space, max_anomaly, must_stop, None)
 
 
 def limited(slack: np.ndarray, excess: np.ndarray) -> np.ndarray:

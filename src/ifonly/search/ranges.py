@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from ifonly.search.problem import Problem
-from ifonly.search.trees.arrays import copied_models
+from ifonly.search.trees.copies import copied_models
 
 _CORNERS, _INSIDE = 32, 64
 _RUNGS = np.array([0.01, 0.03, 0.07, 0.15, 0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.87, 1])

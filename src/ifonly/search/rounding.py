@@ -16,15 +16,28 @@ _SHARES = (1.0, 0.3, 0.05)
 _HOPELESS = -0.6
 
 
-def tidy(problem: Problem, best: Candidates) -> None:
-    """In place. Every step is taken only if the point still passes."""
-    changes = (best.points != problem.space.origin).sum(axis=1)
-    cases = np.flatnonzero((best.slack >= 0) & (changes <= _MOST_CHANGES))
-    _drop_idle(problem, best, cases)
+def drop_idle(problem: Problem, best: Candidates, cases: np.ndarray | None = None) -> None:
+    """In place: undo one change at a time, for as long as the point passes."""
+    cases = _readable(problem, best) if cases is None else cases
+    while len(cases) and not problem.must_stop():
+        order = _by_cost(problem, best, cases)[:, ::-1]
+        rows, places = np.nonzero((order >= 0) & ((order >= 0).sum(axis=1, keepdims=True) > 1))
+        points = _undone(problem, best, cases[rows], order[rows, places])
+        cases = _take(problem, best, cases[rows], points, screen=True)
+
+
+def round_off(problem: Problem, best: Candidates) -> np.ndarray:
+    """In place, and only by steps after which the point passes. Gives the cases that moved."""
+    cases = _readable(problem, best)
     budget, before = best.cost * (1 + _ALLOWANCE), best.points.copy()
     _drop_slight(problem, best, cases, budget)
     _round(problem, best, cases, budget)
-    _drop_idle(problem, best, cases[(best.points != before).any(axis=1)[cases]])
+    return np.flatnonzero((best.points != before).any(axis=1))
+
+
+def _readable(problem: Problem, best: Candidates) -> np.ndarray:
+    changes = (best.points != problem.space.origin).sum(axis=1)
+    return np.flatnonzero((best.slack >= 0) & (changes <= _MOST_CHANGES))
 
 
 def _by_cost(problem: Problem, best: Candidates, cases: np.ndarray) -> np.ndarray:
@@ -62,14 +75,6 @@ def _undone(
     points = best.points[cases]
     points[np.arange(len(cases)), columns] = problem.space.origin[cases, columns]
     return points
-
-
-def _drop_idle(problem: Problem, best: Candidates, cases: np.ndarray) -> None:
-    while len(cases) and not problem.must_stop():
-        order = _by_cost(problem, best, cases)[:, ::-1]
-        rows, places = np.nonzero((order >= 0) & ((order >= 0).sum(axis=1, keepdims=True) > 1))
-        points = _undone(problem, best, cases[rows], order[rows, places])
-        cases = _take(problem, best, cases[rows], points, screen=True)
 
 
 def _drop_slight(problem: Problem, best: Candidates, cases: np.ndarray, budget: np.ndarray) -> None:

@@ -31,10 +31,6 @@ class Searcher(ABC):
         """`search`, for a problem whose grids may have holes."""
         return around_holes(partial(self.search, last_resort=last_resort), problem)
 
-    def quickened(self, problem: Problem) -> Problem:
-        """The same problem, with the quickest surrogate that this search has."""
-        return problem
-
     def quick_search(self, problem: Problem) -> Candidates:
         """Where it matters whether there is an answer, more than what it costs."""
         return self.search(problem, last_resort=False)

@@ -7,6 +7,7 @@ import numpy as np
 from ifonly.rules.space import Space
 from ifonly.search.candidates import Candidates, scored, try_points
 from ifonly.search.problem import Problem
+from ifonly.verify.verifier import SAFETY_MARGIN
 
 # Tried in turn: the most values that a grid column gets, and the most points that may result.
 _GRIDS = [(np.inf, 8_192), *((values, 2_048) for values in (128, 64, 40, 28, 20, 14, 10, 7))]
@@ -37,7 +38,7 @@ def exhaust(problem: Problem, best: Candidates, impossible: np.ndarray) -> np.nd
 # Sure signs that a point fails, the quickest first.
 _REFUSALS: tuple[Callable[[Problem, np.ndarray], np.ndarray], ...] = (
     lambda problem, points: problem.excess(points) > 0,
-    lambda problem, points: problem.own_models_slack(points) < 0,
+    lambda problem, points: problem.own_models_slack(points) < -2 * SAFETY_MARGIN,
     lambda problem, points: problem.verifier.outvoted(problem.cases, problem.space.codes(points)),
 )
 

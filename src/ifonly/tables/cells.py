@@ -62,6 +62,9 @@ def read_numbers(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     if cells.dtype == object and all(map(_is_plain_number, cells.array)):
         values = cells.to_numpy().astype(float)
         unreadable = np.isinf(values)
+    elif isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
+        values = np.asarray(as_written(cells).array, float)
+        unreadable = np.isinf(values)
     elif cells.dtype.kind in "biuf":
         values = as_written(cells).to_numpy(dtype=float, na_value=np.nan)
         unreadable = np.isinf(values)

@@ -45,7 +45,12 @@ def _with_values(cells: pd.Series, rows: np.ndarray, values: list[Label], tolera
         levels = cells.array.add_categories(unknown) if unknown else cells.array.copy()
         levels[rows] = values
         return levels
-    result = cells.astype(_type_for(cells, values, tolerance))
+    kind = _type_for(cells, values, tolerance)
+    if isinstance(kind, np.dtype) and kind.kind in "iuf":  # the same, without pandas' checks
+        numbers = np.array(cells.array)
+        numbers[rows] = values
+        return numbers
+    result = cells.astype(kind)
     written: list[object] = list(values)
     if types.is_string_dtype(result.dtype) and not types.is_object_dtype(result.dtype):
         written = [spell(value) for value in values]
@@ -72,6 +77,8 @@ def _type_for(cells: pd.Series, values: list[Label], tolerance: float) -> object
         kind = cells.dtype.pyarrow_dtype
         small = np.abs(numbers).max() < 10.0 ** (kind.precision - kind.scale)
         return cells.dtype if small and (numbers.round(kind.scale) == numbers).all() else "float64"
+    if cells.dtype.kind == "f" and cells.dtype.itemsize == 8:
+        return cells.dtype
     if cells.dtype.kind == "f":
         held = as_written(pd.Series(numbers.astype(f"f{cells.dtype.itemsize}"))).to_numpy(float)
         return cells.dtype if (np.abs(held - numbers) <= tolerance).all() else "float64"

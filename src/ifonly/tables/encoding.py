@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ifonly._util.compiled import compiled, dense
 from ifonly.tables.columns import NumberColumn
 from ifonly.tables.schema import Schema
 
@@ -55,30 +56,21 @@ class Encoding:
 
         Both are centred, so that a missing cell, all zeros, is the average one.
         """
-        inputs, starts, numeric = (
-            np.empty((len(codes), self.schema.width), np.float32),
-            self.offsets[:-1],
-            self.schema.numeric,
-        )
-        inputs[:] = self._blank
-        missing = np.isnan(codes)
-        standard = (codes[:, numeric] - self._centres) / self.scales[numeric]
-        inputs[:, starts[numeric]] = standard.clip(-_FARTHEST, _FARTHEST)
-        rows, columns = np.nonzero(~(missing | numeric))
-        inputs[rows, starts[columns] + codes[rows, columns].astype(int)] += 1
-        for at in np.flatnonzero(missing.any(axis=0)):
-            inputs[missing[:, at], starts[at] : self.offsets[at + 1]] = 0
-            if numeric[at] and self.schema.columns[at].width > 1:
-                inputs[:, starts[at] + 1] = missing[:, at]
+        inputs = np.empty((len(codes), self.schema.width), np.float32)
+        scales = self.scales * self.schema.numeric
+        if codes.shape[1] != len(scales):  # the compiled loop checks no bounds
+            raise ValueError("the rows do not fit the table")
+        _encode(dense(codes), self.offsets, self._centres, scales, self._blank, inputs)
         return inputs * self.visible if self.schema.hidden else inputs
 
     @cached_property
     def _centres(self) -> np.ndarray:
-        return np.array([c.centre for c in self.schema.columns if isinstance(c, NumberColumn)])
+        return np.array([getattr(column, "centre", 0) for column in self.schema.columns], float)
 
     @cached_property
     def _blank(self) -> np.ndarray:
-        return -np.concatenate([getattr(c, "shares", [0] * c.width) for c in self.schema.columns])
+        shares = [getattr(c, "shares", [0.0] * c.width) for c in self.schema.columns]
+        return -np.concatenate(shares, dtype=np.float32)
 
     def min_max_scaled(self, codes: np.ndarray) -> np.ndarray:
         """The papers' vectors: numbers from 0 to 1 over the training range, categories one-hot."""
@@ -90,3 +82,28 @@ class Encoding:
             else:
                 vectors[:, start : start + column.width] += column.shares
         return vectors
+
+
+@compiled
+def _encode(
+    codes: np.ndarray,
+    offsets: np.ndarray,
+    centres: np.ndarray,
+    scales: np.ndarray,
+    blank: np.ndarray,
+    inputs: np.ndarray,
+) -> None:
+    """`scales` is 0 for categories."""
+    for row in range(len(codes)):
+        for column in range(codes.shape[1]):
+            code, start, stop = codes[row, column], offsets[column], offsets[column + 1]
+            for at in range(start, stop):
+                inputs[row, at] = blank[at] if code == code else 0.0
+            if code != code:
+                if scales[column] and stop > start + 1:
+                    inputs[row, start + 1] = 1
+            elif scales[column]:
+                standard = (code - centres[column]) / scales[column]
+                inputs[row, start] = min(max(standard, -_FARTHEST), _FARTHEST)
+            elif 0 <= code < stop - start:
+                inputs[row, start + int(code)] += np.float32(1)

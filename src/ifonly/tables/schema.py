@@ -42,6 +42,12 @@ class Schema:
         """For each column, the change of its number that costs 1."""
         return np.array([getattr(column, "span", 1.0) for column in self.columns])
 
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """For each column, the size of its largest number."""
+        ends = [[getattr(c, end, 1) for end in ("minimum", "maximum")] for c in self.columns]
+        return np.abs(np.array(ends, float)).max(axis=1)
+
     def needs(self, outcomes: tuple[Label, ...]) -> Needs:
         """What a file of cases is read by."""
         categories = [column for column in self.columns if isinstance(column, CategoryColumn)]

@@ -1,6 +1,6 @@
 """Rows that have been read, with what each of them wants."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -28,4 +28,4 @@ class Cases:
 
     def take(self, rows: np.ndarray) -> "Cases":
         goal = goal_rows(self.goal, rows)
-        return replace(self, rows=self.rows[rows], codes=self.codes[rows], goal=goal)
+        return Cases(self.source, self.rows[rows], self.codes[rows], goal)

@@ -51,6 +51,11 @@ class Verdict(NamedTuple):
     def accepted(self) -> np.ndarray:
         return self.name == "sound"
 
+    @property
+    def legal(self) -> np.ndarray:
+        """Whether each row obeys the user's rules."""
+        return np.array([set(rules) <= {FLOOR, CHALLENGERS} for rules in self.broken], bool)
+
 
 def votes_needed(confidence: float, checking: int) -> int:
     return max(1, ceil(confidence * checking - 1e-9))
@@ -123,8 +128,10 @@ class Verifier:
             deciding = self._dissent_allowed
             # Each margin's own quantile, all lowered alike to meet that of the joint vote.
             each = np.partition(margins, deciding, axis=0)[deciding]
-            joint = np.partition(votes, deciding, axis=0)[deciding]
-            slack = np.minimum(slack, each - (each.min(axis=-1) - joint)[:, None])
+            if each.shape[-1] > 1:
+                joint = np.partition(votes, deciding, axis=0)[deciding]
+                each = each - (each.min(axis=-1) - joint)[:, None]
+            slack = np.minimum(slack, each)
         return Assessment(output, margin, (votes >= 0).mean(axis=0), slack)
 
     def outvoted(self, cases: Cases, codes: np.ndarray) -> np.ndarray:

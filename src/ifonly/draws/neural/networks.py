@@ -1,6 +1,5 @@
 """A stack of networks as draws. They standardise and one-hot encode the rows themselves."""
 
-from dataclasses import replace
 from typing import Any
 
 import jax
@@ -9,7 +8,7 @@ import numpy as np
 from ifonly.draws.base import EVERY_DRAW, Draws, Form, Saved
 from ifonly.draws.fingerprint import check_same, made_up_codes
 from ifonly.draws.neural.outside import outside_stack
-from ifonly.draws.neural.packed import PackedPerceptron, packed_stack
+from ifonly.draws.neural.packed import PackedStack
 from ifonly.draws.neural.stack import Stack
 from ifonly.errors import InputError
 from ifonly.tables.encoding import Encoding
@@ -30,17 +29,13 @@ class Networks(Draws):
         return len(self.stack)
 
     def outputs(self, rows: Rows, which: slice = EVERY_DRAW) -> np.ndarray:
-        inputs, (start, stop, _) = self.encoding.encode(rows.codes), which.indices(len(self))
-        if stop == len(self):  # the checking draws are most of them, and not worth a copy
-            return self.stack.outputs(inputs)[which]
-        return self.stack.part(start, stop).outputs(inputs)
+        return self.stack.outputs(self.encoding.encode(rows.codes), which)
 
     def differentiable(self) -> "Networks":
         return self
 
     def saved(self) -> Saved:
-        assert isinstance(self.stack.network, PackedPerceptron)
-        layers = self.stack.network.unpacked(self.stack.parameters)
+        layers = self.stack.parameters
         arrays: dict[str, Any] = {}
         for depth, (weights, biases) in enumerate(layers):
             arrays |= {f"weights.{depth}": weights, f"biases.{depth}": biases}
@@ -55,7 +50,9 @@ class Networks(Draws):
             form.target.width,
         ):
             raise ValueError("the networks do not fit the table")
-        stack = packed_stack(layers, fields["steering"], arrays.get("noise"))
+        if not 0 < fields["steering"] <= len(layers[0][0]):
+            raise ValueError("more draws steer than there are")
+        stack = PackedStack(layers, fields["steering"], arrays.get("noise"))
         return cls(stack, Encoding(form.schema))
 
     def _saved(self, fields: dict[str, Any], arrays: dict[str, Any]) -> Saved:
@@ -83,7 +80,7 @@ class OutsideNetworks(Networks):
         fields, arrays = saved
         parameters = _unpacked(fields["tree"], arrays)
         stack = outside_stack(given["network"], parameters, form.schema, form.target)
-        stack = replace(stack, steering=fields["steering"], noise=arrays.get("noise"))
+        stack.steering, stack.noise = fields["steering"], arrays.get("noise")
         draws = cls(stack, Encoding(form.schema))
         check_same("network", arrays["network.values"], draws._fingerprint(arrays["network.codes"]))
         return draws

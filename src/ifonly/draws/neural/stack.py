@@ -1,28 +1,26 @@
 """A stack of networks with one shape, run on encoded rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
 import jax
 import numpy as np
 
-from ifonly.draws.neural.tiles import Tiler
+from ifonly.draws.base import EVERY_DRAW
+from ifonly.draws.neural.tiles import in_tiles
 
 Network = Callable[[Any, jax.Array], jax.Array]
 
-# With fewer weights than this, more tile sizes would take longer to compile than they save.
-_MANY_WEIGHTS = 2_000_000
 
-
-@dataclass(frozen=True, eq=False)
 class Stack:
-    network: Network
-    parameters: Any  # a tree of arrays, with draws along the first axis
-    steering: int  # the first this many draws steer the search; the rest check it
-    noise: np.ndarray | None = None  # (draws, outputs): a regression's standard deviations
-    _last_part: dict[tuple[int, int], "Stack"] = field(default_factory=dict, init=False)
+    def __init__(
+        self, network: Network, parameters: Any, steering: int, noise: np.ndarray | None = None
+    ) -> None:
+        self.network = network
+        self.parameters = parameters  # a tree of arrays, with draws along the first axis
+        self.steering = steering  # the first this many draws steer the search; the rest check it
+        self.noise = noise  # (draws, outputs): a regression's standard deviations
 
     def __len__(self) -> int:
         return len(jax.tree.leaves(self.parameters)[0])
@@ -32,40 +30,53 @@ class Stack:
         return len(self) - self.steering
 
     @cached_property
-    def steering_parameters(self) -> Any:
-        return self._cut(0, self.steering).parameters
+    def device_parameters(self) -> Any:
+        return jax.device_put(self.parameters)
 
     @cached_property
-    def tiler(self) -> Tiler:
-        weights = sum(leaf.size for leaf in jax.tree.leaves(self.parameters))
-        return Tiler(varied=weights >= _MANY_WEIGHTS)
-
-    def part(self, start: int, stop: int) -> "Stack":
-        """It is a copy of the weights, so only the last one asked for is kept."""
-        part = self._last_part.get((start, stop)) or self._cut(start, stop)
-        self._last_part.clear()
-        self._last_part[start, stop] = part
-        return part
-
-    def _cut(self, start: int, stop: int) -> "Stack":
+    def steering_parameters(self) -> Any:
         # In NumPy: JAX would compile a program for each slice.
-        cut = jax.tree.map(lambda leaf: np.asarray(leaf)[start:stop], self.parameters)
-        return Stack(self.network, jax.device_put(cut), 0)
+        cut = jax.tree.map(lambda leaf: np.asarray(leaf)[: self.steering], self.parameters)
+        return jax.device_put(cut)
 
-    def outputs(self, inputs: np.ndarray) -> np.ndarray:
+    def outputs(self, inputs: np.ndarray, which: slice = EVERY_DRAW) -> np.ndarray:
         """Logits or standardised means, of shape (draws, rows, outputs)."""
-        by_row = self.tiler.run(_rows_first, (self.network, self.parameters), inputs)
-        return by_row.transpose(2, 0, 1)
+        start, stop, _ = which.indices(len(self))
+        parameters = self.device_parameters if stop > self.steering else self.steering_parameters
+        by_row = in_tiles(partial(_rows_first, self.network, parameters), inputs)
+        return by_row.transpose(2, 0, 1)[start:stop]
+
+    def gradients(self, inputs: np.ndarray, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The steering draws' outputs, and the gradients of weighted sums of those.
+
+        `seeds` holds the weights, as (rows, sums, draws, outputs). The gradients have inputs in the
+        place of outputs.
+        """
+        run = partial(_gradients, self.network, self.steering_parameters)
+        outputs, gradients = in_tiles(run, inputs, seeds)
+        return outputs.swapaxes(0, 1), gradients
 
 
-def each_draw(network: Network, parameters: Any, inputs: jax.Array) -> jax.Array:
+def each_draw(function: Callable[[Any, Any], Any], parameters: Any, inputs: jax.Array) -> Any:
     if jax.default_backend() != "cpu":
-        return jax.vmap(network, (0, None))(parameters, inputs)
+        return jax.vmap(function, (0, None))(parameters, inputs)
     # A loop of plain matrix products is several times faster than `vmap` on a CPU.
-    return jax.lax.map(lambda draw: network(draw, inputs), parameters)
+    return jax.lax.map(lambda draw: function(draw, inputs), parameters)
 
 
 @partial(jax.jit, static_argnums=0)
 def _rows_first(network: Network, parameters: Any, inputs: jax.Array) -> jax.Array:
     # Draws last in memory: NumPy reduces over a short last axis very slowly.
     return each_draw(network, parameters, inputs).transpose(1, 2, 0)
+
+
+@partial(jax.jit, static_argnums=0)
+def _gradients(
+    network: Network, parameters: Any, inputs: jax.Array, seeds: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    def one(draw: Any, inputs: jax.Array) -> tuple[jax.Array, jax.Array]:
+        outputs, pull_back = jax.vjp(partial(network, draw[0]), inputs)
+        return outputs, jax.vmap(pull_back)(draw[1].astype(outputs.dtype))[0]
+
+    outputs, gradients = each_draw(one, (parameters, seeds.transpose(2, 1, 0, 3)), inputs)
+    return outputs.swapaxes(0, 1), gradients.transpose(2, 1, 0, 3)

@@ -1,74 +1,150 @@
-"""The surrogate slack: the draws' mean margin less so many standard deviations.
+"""The steering draws near an anchor, as the beam's tables.
 
-Taking the margins as normal gives a smooth stand-in for their quantile. Moments are updated draw
-by draw, since the order of a plain sum would depend on the size of the tile.
+A short move follows each draw's tangent at the anchor, and a long one its profile at the case. So
+the tables also know how the draws part ways.
 """
 
-from functools import partial
-from typing import Any
+from math import inf, sqrt
+from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
+import numpy as np
 
-from ifonly.draws.neural.stack import Network
-from ifonly.search.problem import combined
-from ifonly.verify.goal import Goal
+from ifonly._util.compiled import inlined, vectorised
+from ifonly.search.beam.moves import Moves
+from ifonly.search.beam.surrogate import Surrogate
+from ifonly.search.beam.trials import Trials
+from ifonly.search.gradient.profiles import Profiles
 
-
-def slack_of_draws(outputs: jax.Array, goal: Goal, spreads: float) -> jax.Array:
-    margins = goal.margins(outputs, jnp)
-    return _slack(margins.mean(axis=0), margins.var(axis=0), spreads)
-
-
-@partial(jax.jit, static_argnums=0)
-def surrogate_slack(
-    network: Network, parameters: Any, spreads: float, inputs: jax.Array, goal: Goal
-) -> jax.Array:
-    def margins(draw: Any) -> jax.Array:
-        return goal.margins(network(draw, inputs), jnp)[..., None]
-
-    mean, covariance = _moments(margins, parameters)
-    return _slack(mean[..., 0], covariance[..., 0], spreads)
+# In standard deviations of a column: where its tangent counts half, and the stretch over which a
+# profile's slope is taken.
+_TANGENTS_REACH, _STRETCH = 1.5, 0.1
+# Each draw's moves do not add up, and a sum of them overstates the spread. This share of it is kept
+# for all but the shortest moves.
+_SPREAD_KEPT, _SHORT = 0.7, 0.1
 
 
-@partial(jax.jit, static_argnums=0)
-def surrogate_slack_and_gradient(
-    network: Network, parameters: Any, spreads: float, inputs: jax.Array, goal: Goal
-) -> tuple[jax.Array, jax.Array]:
-    # Each draw goes forward and back at once, while its weights are still in the cache.
-    def with_gradients(draw: Any) -> jax.Array:
-        margins, pull_back = jax.vjp(lambda at: goal.margins(network(draw, at), jnp), inputs)
-        picks = jnp.eye(margins.shape[1], dtype=margins.dtype)
-        gradients = [pull_back(jnp.broadcast_to(pick, margins.shape))[0] for pick in picks]
-        return jnp.concatenate([margins[..., None], jnp.stack(gradients, axis=1)], axis=-1)
+class Inputs(NamedTuple):
+    """How the networks read each column."""
 
-    mean, covariance = _moments(with_gradients, parameters)
-    slack, pull_back = jax.vjp(partial(_slack, spreads=spreads), mean[..., 0], covariance[..., 0])
-    by_mean, by_variance = (part[..., None] for part in pull_back(jnp.ones_like(slack)))
-    return slack, (by_mean * mean + 2 * by_variance * covariance).sum(axis=1)[:, 1:]
+    first: np.ndarray  # its first input; -1 if it is hidden
+    scale: np.ndarray  # 0 for categories
 
 
-def _slack(mean: jax.Array, variance: jax.Array, spreads: float) -> jax.Array:
-    return combined(mean - spreads * jnp.sqrt(variance + 1e-12), jnp)
-
-
-def _moments(measure: Any, parameters: Any) -> tuple[jax.Array, jax.Array]:
-    """Of each draw's `measure`: the mean, and the covariance with its first entry (Welford's)."""
-
-    def update(carried: Any, draw: Any) -> tuple[Any, None]:
-        (count, mean, products), values = carried, measure(draw)
-        change, share = values - mean, 1 / (count + 1)
-        return (
-            count + 1,
-            mean + share * change,
-            products + (1 - share) * change * change[..., :1],
-        ), None
-
-    shape = jax.eval_shape(
-        lambda every: measure(jax.tree.map(lambda leaf: leaf[0], every)), parameters
+@vectorised
+def surrogate_at(
+    margins: np.ndarray,
+    gradients: np.ndarray,
+    profiles: Profiles,
+    inputs: Inputs,
+    spreads: float,
+    links: int,
+    case: int,
+    trials: Trials,
+    moves: Moves,
+) -> Surrogate:
+    """`margins` and `gradients` are the anchor's. It has room for the terms of so many limits."""
+    count, (ends, draws), anchor = moves.first[-1], margins.shape, trials.anchor
+    terms, gains = (
+        np.zeros((count + 1, ends + 2 * links)),
+        np.zeros((count + 1, ends, draws), np.float32),
     )
-    zeros = jnp.zeros(shape.shape, shape.dtype)
-    count, mean, products = jax.lax.scan(
-        update, (jnp.zeros((), shape.dtype), zeros, zeros), parameters
-    )[0]
-    return mean, products / count
+    trial, kept = 0, np.ones(count + 1)
+    base = np.zeros((2, ends, draws), np.float32)  # a profile's value at the anchor, and its slope
+    for column in range(len(moves.own)):
+        place, here = profiles.place[column], anchor[column]
+        if place >= 0:
+            base.fill(0.0)
+            _add_profile(base, 0, profiles, case, place, here, 1.0)
+            for side in (-_STRETCH * inputs.scale[column], _STRETCH * inputs.scale[column]):
+                _add_profile(base, 1, profiles, case, place, here + side, 0.5 / side)
+        for move in range(moves.first[column], moves.first[column + 1]):
+            shift, weight = moves.value[move] - here, 1.0
+            far = abs(shift) / inputs.scale[column] if inputs.scale[column] else inf
+            kept[move] -= (1 - _SPREAD_KEPT) * (1 - 1 / (1 + far / _SHORT)) if far > 0 else 0.0
+            if place >= 0 and far > 0:
+                weight = 1 / (1 + far / _TANGENTS_REACH)
+                _add_profile(gains, move, profiles, case, place, moves.value[move], 1.0)
+                for end in range(ends):
+                    for draw in range(draws):
+                        gains[move, end, draw] -= (
+                            base[0, end, draw] + np.float32(weight * shift) * base[1, end, draw]
+                        )
+            if trial == len(trials.move) or trials.move[trial] != move:
+                _add_tangent(
+                    gains, move, gradients, inputs, column, here, moves.value[move], weight
+                )
+                continue
+            old, new, trial = trials.slots[trials.held[trial]], trials.slots[trial], trial + 1
+            for each in range(len(moves.own)):
+                _add_tangent(gains, move, gradients, inputs, each, old[each], new[each], weight)
+    for end in range(ends):
+        for draw in range(draws):
+            gains[count, end, draw] = margins[end, draw]
+    for move in range(count + 1):
+        factor = np.float32(kept[move] * spreads / sqrt(draws))
+        for end in range(ends):
+            total = np.float32(0)
+            for draw in range(draws):
+                total += gains[move, end, draw]
+            terms[move, end] = mean = total / np.float32(draws)
+            for draw in range(draws):
+                gains[move, end, draw] = (gains[move, end, draw] - mean) * factor
+    return Surrogate(terms, gains, 0, ends)
+
+
+@inlined
+def _add_profile(
+    gains: np.ndarray,
+    move: int,
+    profiles: Profiles,
+    case: int,
+    place: int,
+    value: float,
+    weight: float,
+) -> None:
+    """It is straight between its knots, and goes on so beyond them."""
+    knots, low = profiles.knots, -1
+    for knot in range(knots.shape[2] - 1):
+        if knots[case, place, knot] < knots[case, place, knot + 1] and (
+            low < 0 or knots[case, place, knot] <= value
+        ):
+            low = knot
+    if low < 0:
+        return
+    share = (value - knots[case, place, low]) / (
+        knots[case, place, low + 1] - knots[case, place, low]
+    )
+    below, above = np.float32(weight * (1 - share)), np.float32(weight * share)
+    for end in range(gains.shape[1]):
+        for draw in range(gains.shape[2]):
+            gains[move, end, draw] += (
+                below * profiles.margins[case, place, low, end, draw]
+                + above * profiles.margins[case, place, low + 1, end, draw]
+            )
+
+
+@inlined
+def _add_tangent(
+    gains: np.ndarray,
+    move: int,
+    gradients: np.ndarray,
+    inputs: Inputs,
+    column: int,
+    old: float,
+    new: float,
+    weight: float,
+) -> None:
+    first, scale = inputs.first[column], inputs.scale[column]
+    if first < 0 or not abs(new - old) > 0:
+        return
+    for end in range(gains.shape[1]):
+        if scale:
+            amount = np.float32(weight * (new - old) / scale)
+            for draw in range(gains.shape[2]):
+                gains[move, end, draw] += amount * gradients[end, draw, first]
+        else:
+            for draw in range(gains.shape[2]):
+                gain = (
+                    gradients[end, draw, first + int(new)] - gradients[end, draw, first + int(old)]
+                )
+                gains[move, end, draw] += np.float32(weight) * gain

@@ -9,7 +9,7 @@ import numpy as np
 
 from ifonly.draws.neural.stack import Network
 from ifonly.errors import InputError, require_choice
-from ifonly.search.gradient.problem import GradientProblem
+from ifonly.search.published.problem import GradientProblem
 from ifonly.search.published.relaxed import Box, Scene, hardened, outputs
 from ifonly.search.published.walk import (
     Method,

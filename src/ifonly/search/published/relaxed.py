@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.draws.neural.stack import Network, each_draw
-from ifonly.search.gradient.problem import GradientProblem
+from ifonly.search.published.problem import GradientProblem
 from ifonly.tables.columns import NumberColumn
 from ifonly.verify.goal import Goal
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from ifonly.draws.neural.stack import Network
 from ifonly.errors import require_whole
-from ifonly.search.gradient.problem import GradientProblem
-from ifonly.search.gradient.surrogate import slack_of_draws
+from ifonly.search.published.problem import GradientProblem, slack_of_draws
 from ifonly.search.published.relaxed import Box, Scene, hardened, outputs, per_column
 from ifonly.search.published.walk import MOST_ITERATIONS, Method, State, Step, require_number
 from ifonly.verify.goal import ClassGoal

@@ -15,11 +15,10 @@ from ifonly.draws.neural.stack import Network
 from ifonly.draws.neural.tiles import in_tiles
 from ifonly.errors import InputError, is_finite_number, require_whole
 from ifonly.search.candidates import Candidates, scored, unscored
-from ifonly.search.gradient.problem import GradientProblem, with_gradients
-from ifonly.search.gradient.repair import repair_exactly
-from ifonly.search.gradient.surrogate import slack_of_draws
 from ifonly.search.problem import Problem
+from ifonly.search.published.problem import GradientProblem, slack_of_draws, with_gradients
 from ifonly.search.published.relaxed import Box, Scene, as_points, relax
+from ifonly.search.published.repair.descent import repair_exactly
 from ifonly.search.searcher import Searcher
 from ifonly.verify.goal import ClassGoal, Goal
 
@@ -68,7 +67,7 @@ def walk(
 ) -> list[np.ndarray]:
     """For each case, points of shape (steps, starts, columns): the last, or the whole path."""
     stack = problem.networks.stack
-    scene, box = relax(problem, stack.parameters if all_draws else stack.steering_parameters)
+    scene, box = relax(problem, stack.device_parameters if all_draws else stack.steering_parameters)
     step, settings, state = method._begin(problem, box, seed)  # noqa: SLF001
     length, rows = method.iterations or _LONGEST_WALK, np.arange(len(problem))
     shifts = [[start[None]] for start in state.result]

@@ -7,12 +7,17 @@ import numpy as np
 
 from ifonly._util.compiled import compiled, subroutine
 from ifonly.draws.trees.ensembles import Ensembles
-from ifonly.search.trees.arrays import Columns, Formulas, Goals, Normals, Relations
-from ifonly.search.trees.beam import beam, shortlist
+from ifonly.search.beam.arrays import Columns, Formulas, Goals, Normals, Relations
+from ifonly.search.beam.beam import beam
+from ifonly.search.beam.distance import distance_at, nearest_normal
+from ifonly.search.beam.moves import moves_to
+from ifonly.search.beam.points import Scope
+from ifonly.search.beam.shortlists import hashes_of, shortlist
+from ifonly.search.beam.surrogate import calibrate
+from ifonly.search.beam.trials import slots_at, trials_at
 from ifonly.search.trees.margins import margin_of_rank
 from ifonly.search.trees.moves import list_moves
-from ifonly.search.trees.surrogate import distance_at, nearest_normal, spread_with, surrogate_at
-from ifonly.search.trees.trials import slots_at, trials_at
+from ifonly.search.trees.surrogate import surrogate_at
 
 _CANDIDATES = 6
 _VOTES_PER_ANCHOR = 2
@@ -56,11 +61,7 @@ def search_case(
     tried, filled = np.zeros(anchors * (_CANDIDATES + 1), np.int64), 0
     for _ in range(anchors):
         moves = list_moves(columns, relations, role, own, draws, case, anchor, best_cost)
-        held = np.zeros(count, np.int64)
-        for column in range(count):
-            held[column] = moves.first[column]
-            while moves.value[held[column]] < anchor[column]:
-                held[column] += 1
+        held = moves_to(moves, anchor)
         trials = trials_at(formulas, case, anchor, moves, held)
         surrogate = surrogate_at(
             own,
@@ -76,22 +77,20 @@ def search_case(
             moves,
             held,
         )
-        _correct(surrogate.terms, surrogate.deviations, surrogate.own_terms, anchor_votes, misses)
+        calibrate(surrogate, anchor_votes, _PUSH * misses)
         found, nearest = shortlist(_CANDIDATES, count), shortlist(1, count)
-        beam(
-            moves,
-            surrogate,
-            distance_at(normals, origin, case, trials, moves),
-            held,
+        scope = Scope(
             columns.norm,
             columns.max_columns,
+            columns.avoided[case],
             best_cost * (1 - 1e-9),
-            1.0 + misses,
-            width,
+            hashes_of(moves),
             tried[:filled],
-            found,
-            nearest,
+            columns.step[:0],
+            0.0,
         )
+        distance = distance_at(normals, origin, case, trials, moves)
+        beam(moves, surrogate, distance, scope, held, 1.0 + misses, width, found, nearest)
         promising, at_best = found.keys[0] < inf, best_cost < inf and _same(anchor, point)
         if not promising and (at_best or (best_cost == inf and nearest.keys[0] == inf)):
             break
@@ -144,21 +143,6 @@ def _within(
         not len(normals.ridge)
         or nearest_normal(normals, origin, case, slots)[1] <= normals.most[case]
     )
-
-
-@subroutine
-def _correct(
-    terms: np.ndarray, deviations: np.ndarray, first: int, votes: float, misses: int
-) -> None:
-    """Make the steering draws' estimate meet the vote at the anchor, where that is known."""
-    last, estimate, spread = len(terms) - 1, inf, 0.0
-    for end in range(deviations.shape[1]):
-        spread = spread_with(deviations, last, end, deviations[last]) / 2
-        estimate = min(estimate, terms[last, first + end] - spread)
-    for end in range(deviations.shape[1]):
-        terms[last, first + end] += (
-            votes - estimate if votes == votes else 0.0
-        ) - _PUSH * misses * spread
 
 
 @subroutine

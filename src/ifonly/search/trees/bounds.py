@@ -7,9 +7,10 @@ challenger without a copy. Each of those can only raise the cost.
 import numpy as np
 
 from ifonly._util.compiled import dense
+from ifonly.search.beam import arrays
 from ifonly.search.candidates import Candidates, scored
 from ifonly.search.problem import Problem
-from ifonly.search.trees import arrays
+from ifonly.search.trees.copies import own_ensembles
 from ifonly.search.trees.proof import prove_case
 
 # Work for each case, in visits to each node of the model. By default it is about the search's own,
@@ -24,7 +25,7 @@ def lower_bounds(problem: Problem, best: Candidates, *, prove: bool) -> np.ndarr
     if space.dependencies.follows_formulas:
         return bounds
     columns, relations = _with_free_groups(problem)
-    shared = columns, arrays.goals_of(problem), relations, arrays.own_ensembles(problem)
+    shared = columns, arrays.goals_of(problem.goal), relations, own_ensembles(problem)
     levels = np.nan_to_num(problem.cases.codes) @ space.dependencies.membership
     bare = problem.verifier.confidence is None and not problem.limits_anomaly
     nodes = max(len(shared[-1].nodes), _FEWEST_NODES)

@@ -10,7 +10,7 @@ import numpy as np
 from ifonly._util.compiled import subroutine
 from ifonly.draws.trees.ensembles import IDENTITY, LOGIT, Ensembles
 from ifonly.draws.trees.scoring import linked_values, scores_at, sides_at
-from ifonly.search.trees.arrays import Goals
+from ifonly.search.beam.arrays import Goals
 
 # Added to each probability before its logarithm. A forest's probabilities add up as they are, and
 # an isotonic curve reaches 0.

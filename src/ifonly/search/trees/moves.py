@@ -1,29 +1,26 @@
-"""The values that a search considers for each column of one case. A *move* is one of them."""
-
-from math import inf
-from typing import NamedTuple
+"""The values worth trying in each column, which are those just past a split."""
 
 import numpy as np
 
 from ifonly._util.compiled import subroutine
 from ifonly.draws.trees.ensembles import Ensembles
 from ifonly.rules.completion import LEADING, PLAIN
-from ifonly.search.trees.arrays import Columns, Relations
-from ifonly.search.trees.grid import Grid, at_least, at_most, below, count_up_to, grid_of
+from ifonly.search.beam.arrays import Columns, Relations
+from ifonly.search.beam.grid import Grid, at_least, at_most, below, count_up_to, grid_of
+from ifonly.search.beam.moves import (
+    Moves,
+    add_options,
+    empty_moves,
+    finish_numbers,
+    insert,
+    room_at,
+)
 
 # With more cuts than this within reach, a column gets a ladder of values in their place.
 _MOST_CUTS = 128
 _EVEN_RUNGS = 20
 _HALVINGS = 18
 _ROOM = _MOST_CUTS + _EVEN_RUNGS + 4 * _HALVINGS + 8
-
-
-class Moves(NamedTuple):
-    first: np.ndarray  # for each column
-    value: np.ndarray  # ascending within a column
-    cost: np.ndarray
-    shift: np.ndarray  # from the case's own value, as relations count it
-    own: np.ndarray  # for each column: the move that leaves it as it is
 
 
 @subroutine
@@ -58,51 +55,14 @@ def list_moves(
             for relation in range(len(relations.trigger)):
                 weight = relations.weights[relation, column]
                 if weight:
-                    room_left = _room(columns, relations, case, relation, near)
+                    room_left = room_at(columns, relations, case, relation, near)
                     exact = min(max(near[column] - room_left / weight, grid.lower), grid.upper)
-                    filled = _insert(values, filled, at_least(grid, exact))
-                    filled = _insert(values, filled, at_most(grid, exact))
+                    filled = insert(values, filled, at_least(grid, exact))
+                    filled = insert(values, filled, at_most(grid, exact))
         if near[column] == near[column]:
-            filled = _insert(values, filled, near[column])
+            filled = insert(values, filled, near[column])
         finish_numbers(columns, case, column, moves, filled)
     return moves
-
-
-@subroutine
-def empty_moves(columns: int, room: int) -> Moves:
-    first, own = np.zeros(columns + 1, np.int64), np.zeros(columns, np.int64)
-    return Moves(first, np.empty(room), np.empty(room), np.empty(room), own)
-
-
-@subroutine
-def add_options(
-    columns: Columns, case: int, column: int, moves: Moves, most_cost: float, also: float
-) -> None:
-    own, at, placed = columns.origin[case, column], moves.first[column], False
-    start, stop = columns.first_option[column], columns.first_option[column + 1]
-    for option in range(start, stop + 1):
-        if not placed and (option == stop or not columns.option_code[option] < own):
-            moves.value[at], moves.cost[at], moves.shift[at], moves.own[column] = own, 0.0, 0.0, at
-            at, placed = at + 1, True
-        if option < stop:
-            code, cost = columns.option_code[option], columns.option_cost[case, option]
-            if code != own and cost < inf and (cost <= most_cost or code == also):
-                moves.value[at], moves.cost[at] = code, cost
-                moves.shift[at] = columns.option_shift[case, option]
-                at += 1
-    moves.first[column + 1] = at
-
-
-@subroutine
-def finish_numbers(columns: Columns, case: int, column: int, moves: Moves, count: int) -> None:
-    """Once a column's values are in place."""
-    moves.first[column + 1] = moves.first[column] + count
-    for at in range(moves.first[column], moves.first[column + 1]):
-        shift = moves.value[at] - columns.origin[case, column]
-        if not abs(shift) > 0:
-            shift, moves.own[column] = 0.0, at
-        cost = abs(shift) * columns.unit_cost[column]
-        moves.shift[at], moves.cost[at] = shift, cost if columns.norm == 1 else cost * cost
 
 
 @subroutine
@@ -128,10 +88,8 @@ def _add_numbers(
         smooth |= own.slopes[score, column] != 0
     start, stop = count_up_to(own_cuts, grid.lower), count_up_to(own_cuts, grid.upper)
     for cut in own_cuts[start : stop if stop - start <= _MOST_CUTS and not dear else start]:
-        filled = _insert(
-            values, filled, at_least(grid, cut) if cut > grid.own else below(grid, cut)
-        )
-    filled = _insert(values, filled, min(max(grid.own, grid.lower), grid.upper))
+        filled = insert(values, filled, at_least(grid, cut) if cut > grid.own else below(grid, cut))
+    filled = insert(values, filled, min(max(grid.own, grid.lower), grid.upper))
     if not smooth and stop - start <= _MOST_CUTS and len(draws.order) <= len(own.order):
         return filled
 
@@ -161,32 +119,5 @@ def _add_numbers(
             if cut == grid.own:
                 continue
             value = at_least(grid, cut) if rises else below(grid, cut)
-        filled = _insert(values, filled, min(max(value, grid.lower), grid.upper))
+        filled = insert(values, filled, min(max(value, grid.lower), grid.upper))
     return filled
-
-
-@subroutine
-def _room(
-    columns: Columns, relations: Relations, case: int, relation: int, point: np.ndarray
-) -> float:
-    room = relations.room[case, relation]
-    for column in range(len(point)):
-        shift = point[column] - columns.origin[case, column] if columns.step[column] else 0.0
-        for option in range(columns.first_option[column], columns.first_option[column + 1]):
-            if columns.option_code[option] == point[column]:
-                shift = columns.option_shift[case, option]
-        if shift == shift:
-            room += relations.weights[relation, column] * shift
-    return room
-
-
-@subroutine
-def _insert(values: np.ndarray, filled: int, value: float) -> int:
-    """Into the sorted start of `values`, unless it is there. Gives their new number."""
-    at = count_up_to(values[:filled], value)
-    if at and values[at - 1] == value:
-        return filled
-    for later in range(filled, at, -1):
-        values[later] = values[later - 1]
-    values[at] = value
-    return filled + 1

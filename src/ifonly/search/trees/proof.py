@@ -8,10 +8,11 @@ import numpy as np
 from ifonly._util.compiled import compiled, subroutine
 from ifonly.draws.trees.ensembles import IDENTITY, Ensembles
 from ifonly.draws.trees.scoring import scores_at, sides_at
-from ifonly.search.trees.arrays import TIE, Columns, Goals, Relations
-from ifonly.search.trees.grid import above, at_least, at_most, below, count_up_to, grid_of
+from ifonly.search.beam.arrays import TIE, Columns, Goals, Relations
+from ifonly.search.beam.grid import above, at_least, at_most, below, count_up_to, grid_of
+from ifonly.search.beam.moves import Moves, add_options, empty_moves, finish_numbers
 from ifonly.search.trees.margins import margins_of
-from ifonly.search.trees.moves import Moves, add_options, cuts_of, empty_moves, finish_numbers
+from ifonly.search.trees.moves import cuts_of
 from ifonly.search.trees.profiles import first_moves_up
 from ifonly.search.trees.relaxation import Box, Choice, credit_trees, least_extra
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from ifonly._util.compiled import subroutine
 from ifonly.draws.trees.ensembles import Ensembles
-from ifonly.search.trees.arrays import Columns
-from ifonly.search.trees.grid import at_least, at_most, grid_of
-from ifonly.search.trees.moves import Moves
+from ifonly.search.beam.arrays import Columns
+from ifonly.search.beam.grid import at_least, at_most, grid_of
+from ifonly.search.beam.moves import Moves
 
 _MOST_TURNS = 40
 

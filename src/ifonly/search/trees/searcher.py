@@ -5,15 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from ifonly._util.compiled import dense
+from ifonly.search.beam import arrays
 from ifonly.search.blackbox.searcher import BlackBoxSearcher
 from ifonly.search.candidates import Candidates, groups, leading, scored, screen
 from ifonly.search.problem import Problem
 from ifonly.search.searcher import Searcher
 from ifonly.search.starts import real_points
 from ifonly.search.sweep import sweep
-from ifonly.search.trees import arrays
 from ifonly.search.trees.anchors import Vote, search_case
 from ifonly.search.trees.bounds import lower_bounds
+from ifonly.search.trees.copies import copied_models, own_ensembles
 from ifonly.verify.verifier import SAFETY_MARGIN, Verifier, votes_needed
 
 _ANCHORS, _WIDTH = 8, 8
@@ -55,7 +56,7 @@ class TreeSearcher(Searcher):
             best.improve(coarse, _from(problem.take(coarse), best.points[coarse], _WIDTH)[0])
         # The user's own models have the last word: at a tie, or where one has no copy.
         refused = np.flatnonzero(promised & (best.slack < 0))
-        if len(refused) and len(arrays.copied_models(problem)) == len(problem.verifier.own_models):
+        if len(refused) and len(copied_models(problem)) == len(problem.verifier.own_models):
             batch = problem.take(refused)
             best.improve(refused, _from(batch, batch.space.origin, _WIDTH, _CLEAR_MARGIN)[0])
             refused = refused[best.slack[refused] < 0]
@@ -69,8 +70,8 @@ def _from(
     problem: Problem, starts: np.ndarray, width: int, least: float | None = None
 ) -> tuple[Candidates, np.ndarray]:
     """The best point from each start, and whether the copies accept it."""
-    verifier, space, goals = problem.verifier, problem.space, arrays.goals_of(problem)
-    own = draws = arrays.own_ensembles(problem)
+    verifier, space, goals = problem.verifier, problem.space, arrays.goals_of(problem.goal)
+    own = draws = own_ensembles(problem)
     vote = Vote(0, 0, 0.0, 0.0)
     if verifier.confidence is not None:
         draws, checking = verifier.draws.ensembles(), verifier.draws.checking

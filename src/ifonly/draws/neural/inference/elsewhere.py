@@ -1,6 +1,5 @@
 """Draws that were sampled by another program."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,7 +27,7 @@ def outside_draws(
         raise InputError("network gives NaN or infinity on the table; check it and its parameters.")
     if isinstance(data.target, NumberTarget):
         noise = np.sqrt(((outputs - data.outcomes[rows]) ** 2).mean(axis=1))
-        stack = replace(stack, noise=noise)
+        stack.noise = noise
     elif _look_like_probabilities(outputs):
         raise InputError(
             "network seems to return probabilities; return logits, or their logarithm."

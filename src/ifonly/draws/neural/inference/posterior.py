@@ -11,7 +11,7 @@ import numpy as np
 
 from ifonly.draws.base import steering_count
 from ifonly.draws.neural.network import Architecture, perceptron
-from ifonly.draws.neural.packed import packed_stack
+from ifonly.draws.neural.packed import PackedStack
 from ifonly.draws.neural.stack import Stack
 
 # In units of the target's spread. Without a floor, noiseless data makes the density so
@@ -69,7 +69,7 @@ class Posterior:
         """`positions` has the shape (draws, size)."""
         noise = self._noise(positions, np) if self.regression else None
         layers = self.architecture.layers(positions)
-        return packed_stack(layers, steering_count(len(positions)), noise)
+        return PackedStack(layers, steering_count(len(positions)), noise)
 
     @property
     def _noise_stretch(self) -> float:

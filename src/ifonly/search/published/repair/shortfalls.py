@@ -10,8 +10,8 @@ import numpy as np
 from ifonly._util.compiled import dense
 from ifonly.rules.completion import PLAIN
 from ifonly.rules.policy import Relation
-from ifonly.search.gradient.differences import tangents_by_trial
-from ifonly.search.gradient.problem import GradientProblem, Tangent
+from ifonly.search.published.problem import GradientProblem, Tangent
+from ifonly.search.published.repair.differences import tangents_by_trial
 
 # The anomaly score cannot be followed through a formula here, so such moves seem not to touch it.
 _UNSEEN = 1e-30

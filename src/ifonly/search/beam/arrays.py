@@ -5,11 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ifonly._util.compiled import dense
-from ifonly.draws.own_model import OwnModel
-from ifonly.draws.trees.ensembles import Ensembles, concatenate
 from ifonly.rules.completion import Program
 from ifonly.search.problem import Problem
-from ifonly.verify.goal import FAR, ClassGoal
+from ifonly.verify.goal import FAR, ClassGoal, Goal
 
 # A margin of nothing, but for rounding.
 TIE = 1e-12
@@ -29,6 +27,7 @@ class Columns(NamedTuple):
     option_code: np.ndarray
     option_cost: np.ndarray  # (cases, options)
     option_shift: np.ndarray  # (cases, options): as relations count it
+    avoided: np.ndarray  # (cases, sets, columns)
     max_columns: int
     norm: int
 
@@ -76,16 +75,6 @@ def formulas_of(problem: Problem) -> Formulas:
     return Formulas(problem.space.dependencies.program, dense(problem.space.known))
 
 
-def copied_models(problem: Problem) -> list[OwnModel]:
-    """The decider, and the challengers whose copies can be judged as it is."""
-    decider, *challengers = problem.verifier.own_models
-    return [decider, *(each for each in challengers if each.copy and not each.habits.threshold)]
-
-
-def own_ensembles(problem: Problem) -> Ensembles:
-    return concatenate([each.copy for each in copied_models(problem) if each.copy])
-
-
 def columns_of(problem: Problem) -> Columns:
     space, policy = problem.space, problem.verifier.policy
     grid, origin = space.grid_columns, problem.cases.codes
@@ -93,11 +82,9 @@ def columns_of(problem: Problem) -> Columns:
     lower[:, grid], upper[:, grid], anchor[:, grid] = space.lower, space.upper, space.anchor
     step, unit_cost = np.zeros((2, origin.shape[1]))
     step[grid], unit_cost[grid] = space.step, space.unit_cost
-    ends = [
-        max(abs(getattr(c, "minimum", 1)), abs(getattr(c, "maximum", 1)))
-        for c in space.schema.columns
-    ]
-    size = np.maximum(np.abs(space.origin), np.maximum(ends, np.maximum(step, 1e-280)))
+    size = np.maximum(
+        np.abs(space.origin), np.maximum(space.schema.sizes, np.maximum(step, 1e-280))
+    )
     shift = np.zeros(space.option_cost.shape)
     summed = [*(relation.columns for relation in policy.relations), *policy.dependencies.groups]
     for at in {int(at) for columns in summed for at in columns}:
@@ -115,13 +102,14 @@ def columns_of(problem: Problem) -> Columns:
         dense(space.option_code),
         dense(space.option_cost**problem.norm),
         np.nan_to_num(shift),
+        dense(space.avoided, bool),
         int(space.max_columns),
         problem.norm,
     )
 
 
-def goals_of(problem: Problem) -> Goals:
-    goal, cases = problem.goal, len(problem)
+def goals_of(goal: Goal) -> Goals:
+    cases = len(goal[0])
     if isinstance(goal, ClassGoal):
         thresholded = goal.rule.position if goal.rule else -1
         least = np.where(goal.desired[:, max(thresholded, 0)], -TIE, TIE)

@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ifonly._util.compiled import subroutine
-from ifonly.draws.trees.ensembles import Ensembles
-from ifonly.draws.trees.scoring import sides_at
+from ifonly._util.compiled import allocation_free, subroutine
 from ifonly.rules.completion import LEADING, PLAIN, complete
-from ifonly.search.trees.arrays import Formulas
-from ifonly.search.trees.moves import Moves
+from ifonly.search.beam.arrays import Formulas
+from ifonly.search.beam.moves import Moves
 
 # In units of cost: the most room that a limit has, and what it lacks where it is undefined.
 _MOST_ROOM = 50.0
@@ -66,52 +64,7 @@ def trials_at(
     return Trials(slots_at(formulas, case, anchor), slots, move_of, held_of, leads)
 
 
-@subroutine
-def rescore(e: Ensembles, scores: np.ndarray, trials: Trials) -> None:
-    """Corrects the profiles `scores`. Only trees whose path meets a changed column are walked."""
-    columns, point, slots = len(e.width), trials.anchor, trials.slots
-    touched, leading = np.zeros(len(slots), np.int64), 0
-    for trial in range(len(slots)):
-        leading += trials.leads[trial]
-        for column in range(columns * trials.leads[trial]):
-            touched[trial] |= (abs(slots[trial, column] - point[column]) > 0) << (column & 63)
-    if not leading:
-        return
-    sides, nodes, gains = sides_at(e, point[:columns]), e.nodes, np.empty(len(slots))
-    for score in range(len(scores)):
-        total = e.intercepts[score]
-        gains.fill(0.0)
-        for column in range(columns):
-            if e.slopes[score, column] and point[column] == point[column]:
-                total += e.slopes[score, column] * point[column]
-                for trial in range(len(slots)):
-                    gains[trial] += e.slopes[score, column] * (slots[trial, column] - point[column])
-        for tree in range(e.first_tree[score], e.first_tree[score + 1]):
-            node, path = e.roots[tree], 0
-            while node >= 0:
-                path |= 1 << (e.column[nodes[node, 0]] & 63)
-                node = nodes[node, 1 + sides[nodes[node, 0]]]
-            leaf = e.leaves[~node]
-            total += leaf
-            for trial in range(len(slots)):
-                if path & touched[trial]:
-                    node = e.roots[tree]
-                    while node >= 0:
-                        split = nodes[node, 0]
-                        column, side = e.column[split], sides[split]
-                        code = slots[trial, column]
-                        if abs(code - point[column]) > 0:
-                            side = np.uint8(code >= e.cut[split])
-                            if e.width[column]:
-                                side = e.levels[e.first_level[split] + int(code)]
-                        node = nodes[node, 1 + side]
-                    gains[trial] += e.leaves[~node] - leaf
-        for trial in range(len(slots)):
-            if trials.leads[trial]:
-                scores[score, trials.move[trial]] = total + gains[trial] - gains[trials.held[trial]]
-
-
-@subroutine
+@allocation_free
 def add_room(
     trials: Trials, moves: Moves, norm: int, slot: int, terms: np.ndarray, term: int
 ) -> None:

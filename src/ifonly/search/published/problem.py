@@ -1,15 +1,16 @@
 """A problem whose draws have gradients."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 
 from ifonly.draws.neural.networks import Networks
-from ifonly.search.gradient.differences import tangents_by_trial
-from ifonly.search.gradient.surrogate import surrogate_slack, surrogate_slack_and_gradient
-from ifonly.search.problem import Problem
+from ifonly.search.gradient.tangents import tangents_at
+from ifonly.search.problem import Problem, combined
+from ifonly.search.published.repair.differences import tangents_by_trial
+from ifonly.verify.goal import Goal
 
 
 class Tangent(NamedTuple):
@@ -26,14 +27,12 @@ class Tangent(NamedTuple):
 class GradientProblem(Problem):
     networks: Networks
 
-    def surrogate_slack(self, points: np.ndarray) -> np.ndarray:
-        if not len(points):
-            return np.zeros(0)
-        return self._on_steering_draws(surrogate_slack, points).astype(float)
-
-    def linearise(self, points: np.ndarray) -> tuple[np.ndarray, Tangent]:
-        """The surrogate slack and its tangent."""
-        slack, gradient = self._on_steering_draws(surrogate_slack_and_gradient, points)
+    def tangent(self, points: np.ndarray) -> Tangent:
+        """Of the least of the steering draws' mean margins."""
+        margins, gradients = tangents_at(self, self.networks, points)
+        gradient = gradients[np.arange(len(points)), margins.mean(axis=2).argmin(axis=1)].mean(
+            axis=1
+        )
         space, encoding = self.space, self.networks.encoding
         gradient = gradient * encoding.visible
         slope = gradient[:, encoding.offsets[:-1]] / encoding.scales
@@ -55,17 +54,18 @@ class GradientProblem(Problem):
             slopes, gains = tangents_by_trial(space, points, leading, along)
             slope = np.where(leading[space.grid_columns], slopes[..., 0], slope)
             gain = np.where(leading[columns], gains[..., 0], gain)
-        return slack.astype(float), Tangent(slope, gain)
+        return Tangent(slope, gain)
 
     def inputs(self, points: np.ndarray) -> np.ndarray:
         return self.networks.encoding.encode(self.space.codes(points))
-
-    def _on_steering_draws(self, function: Callable[..., Any], points: np.ndarray) -> Any:
-        stack = self.networks.stack
-        shared = stack.network, stack.steering_parameters, self.spreads
-        return stack.tiler.run(function, shared, self.inputs(points), self.goal)
 
 
 def with_gradients(problem: Problem, networks: Networks) -> GradientProblem:
     parts: dict[str, Any] = vars(problem) | {"networks": networks}
     return GradientProblem(**parts)
+
+
+def slack_of_draws(outputs: Any, goal: Goal, spreads: float) -> Any:
+    """The surrogate slack, for JAX to differentiate."""
+    margins = goal.margins(outputs, jnp)
+    return combined(margins.mean(axis=0) - spreads * jnp.sqrt(margins.var(axis=0) + 1e-12), jnp)

@@ -10,11 +10,11 @@ from math import sqrt
 import numpy as np
 
 from ifonly._util.compiled import compiled, dense, subroutine
-from ifonly.search.gradient import shortfalls
-from ifonly.search.gradient.anomaly import Distance, after_each, distance_of, follow
-from ifonly.search.gradient.moves import SpaceArrays, as_arrays, holdings
-from ifonly.search.gradient.problem import GradientProblem, Tangent
-from ifonly.search.gradient.shortfalls import AnomalyLimit, Linear
+from ifonly.search.published.problem import GradientProblem, Tangent
+from ifonly.search.published.repair import shortfalls
+from ifonly.search.published.repair.anomaly import Distance, after_each, distance_of, follow
+from ifonly.search.published.repair.moves import SpaceArrays, as_arrays, holdings
+from ifonly.search.published.repair.shortfalls import AnomalyLimit, Linear
 
 # Shares of the point's cost.
 _AIM_PAST = 0.01  # since a sum of squares only creeps up on zero
@@ -62,9 +62,7 @@ def repair_exactly(problem: GradientProblem, points: np.ndarray) -> np.ndarray:
         if not len(rows):
             break
         need = -slack * np.where(slack < 0, 1 + attempt / 4, 0.5)
-        points[rows] = repair(
-            batch, here, batch.linearise(here)[1], need, np.full(len(rows), np.inf)
-        )
+        points[rows] = repair(batch, here, batch.tangent(here), need, np.full(len(rows), np.inf))
     return points
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ifonly._util.compiled import subroutine
-from ifonly.search.gradient.moves import SpaceArrays
-from ifonly.search.gradient.shortfalls import AnomalyLimit
+from ifonly.search.published.repair.moves import SpaceArrays
+from ifonly.search.published.repair.shortfalls import AnomalyLimit
 
 
 class Distance(NamedTuple):

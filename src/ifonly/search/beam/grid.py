@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ifonly._util.compiled import subroutine
-from ifonly.search.trees.arrays import Columns
+from ifonly._util.compiled import allocation_free, inlined, subroutine
+from ifonly.search.beam.arrays import Columns
 
 _NUDGE = 1e-6  # of a step: what division may be off by
 
@@ -19,7 +19,7 @@ class Grid(NamedTuple):
     upper: float
 
 
-@subroutine
+@allocation_free
 def grid_of(columns: Columns, case: int, column: int, most_cost: float) -> Grid:
     """With only the values that cost at most so much."""
     own, lower, upper = (
@@ -75,7 +75,7 @@ def above(grid: Grid, value: float) -> float:
     return found if found > value else at_least(grid, value + grid.step / 2)
 
 
-@subroutine
+@inlined
 def count_up_to(cuts: np.ndarray, value: float) -> int:
     """How many of the sorted cuts send `value` up."""
     low, high = 0, len(cuts)

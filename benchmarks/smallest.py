@@ -1,0 +1,117 @@
+"""Whether a stricter question is ever cheaper, whether a "no" is honest, and what `count` costs."""
+
+import warnings
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from common import add_row, fitted, split, start_table, timed
+from deployed import DESIRED, RULES
+
+from ifonly.report.words import AT_THE_FLOOR
+
+TABLES, CASES = ("pima", "german_credit", "adult_8"), 100
+# Tight rules: the few columns that vary, and each number's step and largest change.
+TIGHT = {
+    "pima": {"plas": (1, 20), "mass": (0.25, 4), "pres": (2, 10)},
+    "german_credit": {
+        "duration": (1, 12),
+        "credit_amount": (25, 1000),
+        "other_parties": None,
+        "other_payment_plans": None,
+    },
+    "adult_8": {"age": (1, 10), "hours_per_week": (1, 15), "occupation": None, "workclass": None},
+}
+
+
+def declined(name):
+    train, test, target = split(name, 0)
+    explainer, rows = fitted(name, 0, 0), pd.concat([test, train]).head(2_000).drop(columns=target)
+    refused = explainer.predict(rows)["prediction"] != DESIRED[name]
+    return explainer, rows[refused].head(CASES).reset_index(drop=True)
+
+
+def over_stricter(name, plausible):
+    explainer, cases = declined(name)
+    random = np.random.default_rng(0)
+    rules = [{"max_columns": most} for most in (1, 2, 3)] + [{"vary": list(RULES[name])}]
+    rules += [
+        {"vary": list(random.permutation(cases.columns)[: 2 * cases.shape[1] // 3])} for _ in "ab"
+    ]
+    questions = [
+        {},
+        *({"confidence": c} for c in (0.91, 0.93, 0.95)),
+        *({"rules": r} for r in rules),
+    ]
+    lines = [
+        explainer.explain(cases, DESIRED[name], plausible=plausible, **each).summary
+        for each in questions
+    ]
+    costs = pd.concat([each["cost"] for each in lines], axis=1)
+    marked = pd.concat([each["reason"] == AT_THE_FLOOR for each in lines], axis=1).to_numpy()
+    alike, cells = costs.where(marked == marked[:, :1]), []
+    for each in (alike, costs):
+        ratios = (each.iloc[:, 0] / each.min(axis=1)).dropna()
+        cells += [ratios.mean(), f"{(ratios > 1.1).mean():.0%}"]
+    return *cells, f"{marked[:, 0].mean():.0%}"
+
+
+def refusals(name):
+    (explainer, cases), tight = declined(name), TIGHT[name]
+    train = split(name, 0)[0]
+    columns = {c: {"step": each[0], "max_change": each[1]} for c, each in tight.items() if each}
+    cases = cases.head(40)
+    rules = {"vary": list(tight), "columns": columns}
+    summary = explainer.explain(cases, DESIRED[name], rules=rules).summary
+    summary, accepted = summary[summary["status"] == "none"], []
+    for _, case in cases.loc[summary.index].iterrows():
+        axes = []
+        for column, each in tight.items():
+            values = train[column].unique()
+            if each:
+                low, high = min(values.min(), case[column]), max(values.max(), case[column])
+                values = case[column] + np.arange(-each[1], each[1] + 1e-9, each[0])
+                values = values[(low <= values) & (values <= high)]
+            axes.append(values)
+        rows = pd.DataFrame(product(*axes), columns=list(tight))
+        rows = rows.assign(**case.drop(list(tight)))
+        accepted.append((explainer.predict(rows)["prediction"] == DESIRED[name]).any())
+    wrong = summary["obstacle"][accepted]
+    return len(summary), len(wrong), (wrong == "impossible").sum(), (wrong == "unreached").sum()
+
+
+def counts(name):
+    explainer, cases = declined(name)
+
+    def seconds(count):
+        result, time = timed(explainer.explain, cases.head(10), DESIRED[name], count=count)
+        return time, len(result.counterfactuals) / 10
+
+    one = min(seconds(1)[0] for _ in range(3))
+    return (f"{time / one:.1f} ({found:.1f})" for time, found in map(seconds, (3, 10, 100)))
+
+
+def main():
+    warnings.simplefilter("ignore")
+    start_table(
+        "stricter", "", "Plausible", "Like with like", "Over 1.10", "All", "Over 1.10", "Marked"
+    )
+    for name, plausible in product(TABLES, (False, True)):
+        add_row(name, "yes" if plausible else "no", *over_stricter(name, plausible))
+    start_table(
+        "refusals",
+        "",
+        "Without an answer",
+        "The model accepts a legal row",
+        "Of those, `impossible`",
+        "`unreached`",
+    )
+    for name in TABLES:
+        add_row(name, *refusals(name))
+    start_table("count", "Time over one answer's (answers found)", "`count=3`", "10", "100")
+    for name in TABLES:
+        add_row(name, *counts(name))
+
+
+if __name__ == "__main__":
+    main()

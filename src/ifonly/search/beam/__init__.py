@@ -1,0 +1,1 @@
+"""The beam search over tables of one-column moves, which trees and networks share."""

@@ -1,0 +1,148 @@
+"""For a case without an answer: the fewest rules to loosen, and how far."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from ifonly.rules.rule import Rule
+from ifonly.rules.suggestions import looks_like_a_fact
+from ifonly.search.candidates import Candidates
+from ifonly.search.holes import around_holes
+from ifonly.search.problem import Problem, pose
+from ifonly.search.searcher import Searcher
+from ifonly.verify.verifier import CHALLENGERS, FLOOR, Verifier, challengers_slack
+
+# So many rules are loosened one at a time.
+_MOST_SUSPECTS = 8
+# A column whose bound is loosened costs so many times more, so that the others do all they can.
+_RELUCTANCE = 20
+_BOUNDS = ("min", "max", "max_change")
+
+_Rules = tuple[Rule, ...]
+
+
+class WayOut(NamedTuple):
+    rules: _Rules  # without these together, there is an answer
+    case: np.ndarray  # its codes
+    codes: np.ndarray  # of that answer
+    carried: np.ndarray
+
+
+def ways_out(searcher: Searcher, problem: Problem) -> tuple[list[WayOut | None], np.ndarray]:
+    """One or None for each case, and the highest slack that was met.
+
+    A fixed column is freed only where loosening all the other rules would not do.
+    """
+    policy, search = problem.verifier.policy, _Loosening(searcher, problem)
+    rules = [
+        rule
+        for rule in problem.verifier.demands()
+        if rule.column is None
+        or not looks_like_a_fact(policy.columns[rule.column].column, rule.key)
+    ]
+    others = tuple(rule for rule in rules if rule.key != "fixed")
+    for loosened in dict.fromkeys([others, tuple(rules)]):
+        left = [case for case, way in enumerate(search.ways) if way is None]
+        search.attempt(dict.fromkeys(left, loosened) if loosened else {})
+    search.narrow(others)
+    search.shorten()
+    return search.ways, search.highest
+
+
+class _Loosening:
+    def __init__(self, searcher: Searcher, problem: Problem) -> None:
+        self._searcher, self._problem = searcher, problem
+        self.ways: list[WayOut | None] = [None] * len(problem)
+        self.highest = np.full(len(problem), -np.inf)
+
+    def attempt(self, loosened: dict[int, _Rules], *, reluctantly: bool = False) -> None:
+        """For each of those cases, an answer without its rules becomes its way out."""
+        alike = defaultdict(list)
+        for case, rules in loosened.items():
+            alike[rules].append(case)
+        for rules, cases in alike.items():
+            verifier = reduce(Verifier.without, rules, self._problem.verifier)
+            self._search(_reluctant(verifier, rules) if reluctantly else verifier, rules, cases)
+
+    def narrow(self, others: _Rules) -> None:
+        """To one rule if that will do, and else until none can be spared."""
+        suspects = {
+            case: list(dict.fromkeys(rules + others))[:_MOST_SUSPECTS]
+            for case, rules in self._several().items()
+        }
+        for turn in range(_MOST_SUSPECTS):
+            self.attempt(
+                {c: (suspects[c][turn],) for c in self._several() if turn < len(suspects[c])}
+            )
+        for turn in range(_MOST_SUSPECTS):
+            self.attempt(
+                {
+                    case: tuple(rule for rule in rules if rule != suspects[case][turn])
+                    for case, rules in self._several().items()
+                    if len(rules) > 2 and set(suspects[case][turn : turn + 1]) & set(rules)
+                }
+            )
+
+    def shorten(self) -> None:
+        """To the least by which each rule must give."""
+        problem, policy = self._problem, self._problem.verifier.policy
+        limit = Rule("max_columns", text=str(policy.max_columns))
+        for most in range(policy.max_columns + 1, policy.max_columns + _MOST_SUSPECTS):
+            cases = [
+                case
+                for case, way in enumerate(self.ways)
+                if way and way.rules == (limit,) and policy.changes(way.case, way.codes) > most
+            ]
+            looser = replace(problem.verifier, policy=replace(policy, max_columns=most))
+            self._search(looser, (limit,), cases)
+        bounded = {
+            case: way.rules
+            for case, way in enumerate(self.ways)
+            if way and any(rule.key in _BOUNDS for rule in way.rules)
+        }
+        self.attempt(bounded, reluctantly=True)
+
+    def _several(self) -> dict[int, _Rules]:
+        return {case: way.rules for case, way in enumerate(self.ways) if way and len(way.rules) > 1}
+
+    def _search(self, verifier: Verifier, rules: _Rules, cases: list[int]) -> None:
+        if not cases or self._problem.must_stop():
+            return
+        strict = self._problem.take(np.array(cases))
+        loose = pose(verifier, strict.cases, strict.must_stop)
+        found: Candidates = around_holes(self._searcher.quick_search, loose)
+        self.highest[cases] = np.maximum(self.highest[cases], found.slack)
+        codes = loose.space.codes(found.points)
+        breaches = _breaches(strict, codes)
+        for at in np.flatnonzero(found.slack >= 0):
+            broken = tuple(rule for rule in rules if rule in breaches and breaches[rule][at])
+            way = WayOut(
+                broken or rules, strict.cases.codes[at], codes[at], loose.space.carried[at]
+            )
+            self.ways[cases[at]] = way
+
+
+def _reluctant(verifier: Verifier, rules: _Rules) -> Verifier:
+    bounded, policy = {rule.column for rule in rules if rule.key in _BOUNDS}, verifier.policy
+    columns = tuple(
+        replace(each, rule=replace(each.rule, cost=each.rule.cost * _RELUCTANCE))
+        if at in bounded
+        else each
+        for at, each in enumerate(policy.columns)
+    )
+    return replace(verifier, policy=replace(policy, columns=columns))
+
+
+def _breaches(problem: Problem, codes: np.ndarray) -> dict[Rule, np.ndarray]:
+    verifier, cases = problem.verifier, problem.cases
+    breaches = verifier.policy.breaches(cases.codes, codes, problem.space.carried)
+    for rule in [rule for rule in breaches if rule.key == "undefined"]:
+        required = rule._replace(key="require")
+        breaches[required] = breaches[rule] | breaches.get(required, False)
+    if verifier.real_rows is not None and problem.limits_anomaly:
+        breaches[FLOOR] = verifier.real_rows.anomaly_score(codes) > problem.max_anomaly
+    breaches[CHALLENGERS] = challengers_slack(verifier.challengers, cases, codes).min(axis=1) < 0
+    return breaches

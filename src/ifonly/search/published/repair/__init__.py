@@ -1,0 +1,1 @@
+"""The published methods know no limits, so their last point may need repair."""
