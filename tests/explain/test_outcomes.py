@@ -11,8 +11,8 @@ from scipy.special import softmax
 from tables_for_tests import linear_explainer, uniform
 
 import ifonly
-from ifonly.draws.threshold import Threshold
 from ifonly._util import threads
+from ifonly.draws.threshold import Threshold
 from ifonly.explain import batches
 from ifonly.verify.goal import class_goal
 

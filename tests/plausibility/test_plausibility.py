@@ -83,7 +83,8 @@ def test_the_floor_is_named_where_it_blocks(tall):
         plausible=0.05,
     ).summary.itertuples()
     assert line.status == "none"
-    assert "looks like a real case" in line.reason
+    assert line.obstacle == "unusual"
+    assert "mostly for having height = 175.1" in line.reason
 
 
 def test_no_column_is_pushed_to_a_value_that_almost_nobody_has():

@@ -54,7 +54,8 @@ def beam(
 ) -> None:
     """Fills `found` with the cheapest points in scope, and `nearest` with the closest misses."""
     hashes, parents, cost = hashes_of(moves), shortlist(max(width, 3), len(anchor)), 0.0
-    (rate, relaxed, gains), smooth = relaxation(moves, surrogate), len(scope.step) > 0
+    smooth = len(scope.step) > 0
+    rate, relaxed, gains = relaxation(moves, surrogate, smooth)
     for number, held in enumerate((moves.own, anchor.copy(), relaxed)):
         keep_to(moves, held, scope.max_columns, scope.avoided)
         offer(parents, float(number), _digest(hashes, held), held, 0, held[0], 0.0)

@@ -57,7 +57,7 @@ class _Judged(NamedTuple):
     points: np.ndarray
     misses: np.ndarray
     slack: np.ndarray  # of the goal
-    cost: np.ndarray
+    cost: np.ndarray  # infinite if it breaks a limit
     promise: np.ndarray  # the cost at which a point like it would just pass; infinite once used
 
 
@@ -135,14 +135,15 @@ class _Search:
         options = np.linalg.norm(costs * ~self._numbers, batch.norm, axis=1)
         promise = np.where(slack > 0, np.maximum(promise, options), promise)
         promise[(limited < 0) & (limited == best.slack[case])] = 0
-        misses = (new.misses + 1) * (limited < 0)
+        misses, cost = (new.misses + 1) * (limited < 0), np.where(limited < slack, np.inf, cost)
         self.judged = joined([self.judged, _Judged(case, points, misses, slack, cost, promise)])
 
     def anchors(self, turn: int) -> np.ndarray:
         """Positions among the judged points, by case and then by promise."""
         case, promise = self.judged.case, self.judged.promise
         going = (self._idle < _PATIENCE) & (self._under_way | (turn < _ANCHORING))
-        rows = np.flatnonzero(promise < (_HOPE * self._ceiling)[case])
+        useful = (self.judged.cost < np.inf) | (self.best.slack < 0)[case]
+        rows = np.flatnonzero(useful & (promise < (_HOPE * self._ceiling)[case]))
         return _first(rows[going[case[rows]]], case, promise, _ANCHORS)
 
     def proposals(self, turn: int, scalings: np.ndarray) -> _Points:
