@@ -8,12 +8,12 @@ import baselines
 import numpy as np
 import pandas as pd
 from common import add_row, kept, remembered, start_table, timed, version
-from deployed import CASES, SMALL_ADULT, Setting, explainer, tables
+from deployed import CASES, Setting, explainer, tables
 from matplotlib.figure import Figure
 
 import ifonly
 
-TITLES = {"pima": "Pima", "german_credit": "German credit", SMALL_ADULT: "Adult"}
+TITLES = {"pima": "Pima", "german_credit": "German credit"}
 OURS = ("ifonly", "ifonly with model=")
 TOOLS = (*OURS, "DiCE random", "DiCE genetic", "NICE", "ReLax")
 BATCH, PROBED_BATCH = 1_000, 60
@@ -65,7 +65,7 @@ def short(time):
 
 
 def plot(results):
-    figure = Figure(figsize=(9.5, 6), layout="constrained")
+    figure = Figure(figsize=(9.5, 4.4), layout="constrained")
     measures = {
         "batch": ("ms a case, in a batch (log scale)", short),
         "usable": ("Usable", "{:.0%}"),

@@ -174,3 +174,20 @@ def test_relations_hold_together_with_everything_else(lender, refused, seed):
     steps = new["education"].cat.codes - old["education"].cat.codes
     assert (new["months"] - old["months"] >= 6 * steps)[steps > 0].all()
     assert not (new["savings"] - old["savings"] > -10)[new["owner"] > old["owner"]].any()
+
+
+def test_a_limit_on_a_ratio_is_met_at_the_least_cost():
+    table = uniform(400, 0, amount=(10, 90), months=(6, 48), savings=(0, 3))
+    weights = {"amount": -0.03, "months": -0.1, "savings": 0.5}
+    explainer = linear_explainer(table, weights, 2.013)
+    cases = table[explainer.predict(table)["prediction"] == "no"].head(15)
+    rules = {"require": ["amount / months <= 1.25 * old(amount) / old(months)"]}
+    grid = pd.DataFrame(product(range(10, 91), range(6, 49), range(4)), columns=table.columns)
+    grid = grid[grid @ pd.Series(weights) + 2.013 > 0]
+    best = []
+    for _, case in cases.iterrows():
+        legal = grid["amount"] * case["months"] <= 1.25 * case["amount"] * grid["months"]
+        best.append(((grid[legal] - case).abs() @ table.apply(span).rdiv(1)).min())
+    ratios = explainer.explain(cases, "yes", rules=rules).summary["cost"] / best
+    assert ratios.count() == np.isfinite(best).sum() >= 10
+    assert 1 - 1e-9 <= ratios.mean() <= 1.02

@@ -32,12 +32,13 @@ def refused(explainer, case=CASE, **options):
             "'a' becoming 0.7.",
         ),
         ({"columns": {"a": {"max_change": "10%"}}}, "at most 10%", "max_change = 510% for 'a'"),
-        ({"require": ["a <= 0.2", "c <= 0.9"]}, "rule that a <= 0.2 (require),", "by 0.5."),
-        ({"require": ["a * a <= 0.09"]}, "rule that a * a <= 0.09 (require),", "by 0.4."),
+        ({"require": ["a <= 0.2", "c <= 0.9"]}, "rule that a <= 0.2 (require),", "by 0.4"),
+        ({"require": ["a * a <= 0.09"]}, "rule that a * a <= 0.09 (require),", "by 0.3"),
         ({"fixed": ["a"], "require": ["a < 0.2"]}, "rules that 'a' is fixed; that a < 0.2", ""),
     ],
 )
 def test_the_rule_to_loosen_is_named_with_the_amount(rules, blamed, need):
+    # With b at 1, a must reach 0.61, and with b as it is, 0.7. A relation gives by a little more.
     line, _ = refused(linear_explainer(TABLE, {"a": 10, "b": 1}, -7.005), rules=rules)
     assert line.obstacle == "unreached"
     assert blamed in line.reason

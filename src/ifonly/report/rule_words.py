@@ -77,7 +77,7 @@ def _need(policy: Policy, rule: Rule, way: WayOut) -> str:
         return f"max_columns = {policy.changes(way.case, way.codes)}"
     if rule.column is None:
         lack = policy.lack(rule, way.case[None], way.codes[None], way.carried[None]).item()
-        return f"missing {rule.text} by {_rounded_up(lack)}" if 0 < lack < np.inf else ""
+        return f"easing `{rule.text}` by {_rounded_up(lack)}" if 0 < lack < np.inf else ""
     column, old, new = policy.columns[rule.column], way.case[rule.column], way.codes[rule.column]
     if rule.key in ("min", "max"):
         return f"{rule.key} = {spell(column.column.value(float(new)))} for {column.label!r}"

@@ -19,6 +19,7 @@ from ifonly.verify.verifier import CHALLENGERS, FLOOR, Verifier, challengers_sla
 _MOST_SUSPECTS = 8
 # A column whose bound is loosened costs so many times more, so that the others do all they can.
 _RELUCTANCE = 20
+_SHARES = np.linspace(0, 1, 20)[1:]
 _BOUNDS = ("min", "max", "max_change")
 
 _Rules = tuple[Rule, ...]
@@ -31,7 +32,9 @@ class WayOut(NamedTuple):
     carried: np.ndarray
 
 
-def ways_out(searcher: Searcher, problem: Problem) -> tuple[list[WayOut | None], np.ndarray]:
+def ways_out(
+    searcher: Searcher, problem: Problem, fallbacks: np.ndarray
+) -> tuple[list[WayOut | None], np.ndarray]:
     """One or None for each case, and the highest slack that was met.
 
     A fixed column is freed only where loosening all the other rules would not do.
@@ -49,6 +52,7 @@ def ways_out(searcher: Searcher, problem: Problem) -> tuple[list[WayOut | None],
         search.attempt(dict.fromkeys(left, loosened) if loosened else {})
     search.narrow(others)
     search.shorten()
+    search.approach(fallbacks)
     return search.ways, search.highest
 
 
@@ -104,6 +108,26 @@ class _Loosening:
             if way and any(rule.key in _BOUNDS for rule in way.rules)
         }
         self.attempt(bounded, reluctantly=True)
+
+    def approach(self, fallbacks: np.ndarray) -> None:
+        """A rule between columns need only give as far as the first answer from the fallback on."""
+        problem = self._problem
+        for case, way in enumerate(self.ways):
+            if problem.must_stop() or not way or len(way.rules) > 1:
+                continue
+            if way.rules[0].key not in ("require", "links"):
+                continue
+            strict = problem.take(np.full(2 * len(_SHARES), case))
+            loose = pose(problem.verifier.without(way.rules[0]), strict.cases, strict.must_stop)
+            start, end = fallbacks[case], np.nan_to_num(way.codes)
+            end = np.where(end == loose.space.origin[0], start, end)  # whatever helps may stay
+            between = np.tile(start + _SHARES[:, None] * (end - start), (2, 1))
+            options = np.repeat([start, end], len(_SHARES), axis=0)
+            points = loose.space.legalised(np.where(loose.space.schema.numeric, between, options))
+            codes = np.vstack([way.codes, loose.space.codes(points)[loose.slack(points) >= 0]])
+            old, carried = (np.tile(each, (len(codes), 1)) for each in (way.case, way.carried))
+            lack = problem.verifier.policy.lack(way.rules[0], old, codes, carried)
+            self.ways[case] = way._replace(codes=codes[lack.argmin()])
 
     def _several(self) -> dict[int, _Rules]:
         return {case: way.rules for case, way in enumerate(self.ways) if way and len(way.rules) > 1}

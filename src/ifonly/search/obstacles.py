@@ -59,7 +59,7 @@ def find_obstacles(
 
     # Where only plausibility is in the way, no rule is to blame.
     rows = np.flatnonzero(climbed < len(rungs) - batch.limits_anomaly)
-    ways, highest = ways_out(searcher, batch.take(rows))
+    ways, highest = ways_out(searcher, batch.take(rows), fallback.points[rows])
     cases = batch.cases.take(rows)
     before = problem.verifier.assess(cases, cases.codes).slack.min(axis=1)
     gains = np.maximum(highest, batch.take(rows).goal_slack(fallback.points[rows])) - before

@@ -143,6 +143,7 @@ class _Search:
         case, promise = self.judged.case, self.judged.promise
         going = (self._idle < _PATIENCE) & (self._under_way | (turn < _ANCHORING))
         useful = (self.judged.cost < np.inf) | (self.best.slack < 0)[case]
+        useful |= bool(self._problem.space.dependencies.limits)  # which the tables only estimate
         rows = np.flatnonzero(useful & (promise < (_HOPE * self._ceiling)[case]))
         return _first(rows[going[case[rows]]], case, promise, _ANCHORS)
 

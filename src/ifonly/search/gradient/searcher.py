@@ -12,6 +12,7 @@ from ifonly.search.problem import Problem
 from ifonly.search.rounding import drop_idle
 from ifonly.search.searcher import Searcher
 from ifonly.search.starts import random_points, real_points
+from ifonly.search.sweep import sweep
 
 # For a case that fails from itself: so many more starts, the best of so many points.
 _RESTARTS, _SCATTERED, _REAL = 4, 128, 32
@@ -27,6 +28,12 @@ class GradientSearcher(Searcher):
         for stuck in groups(problem, np.flatnonzero(best.slack < 0), _SCATTERED + _REAL):
             batch = problem.take(stuck)
             best.improve(stuck, search_from(batch, self.networks, self.seed, self._starts(batch)))
+        # Under formulas, columns are far from adding up.
+        if problem.space.dependencies.limits and len(coarse := sweep(problem, best)):
+            starts = np.arange(len(coarse)), best.points[coarse]
+            best.improve(
+                coarse, search_from(problem.take(coarse), self.networks, self.seed, starts)
+            )
         if problem.verifier.own_models:  # whose answers the draws cannot foresee
             probing.shrink(problem, best, self.seed)
             probing.scatter(problem, best, self.seed, last_resort=last_resort)
