@@ -166,3 +166,16 @@ def test_a_file_of_format_1_explains_with_a_notice(caplog):
     with caplog.at_level(logging.WARNING, "ifonly"):
         assert len(explainer.explain(loans().head(5)).counterfactuals) == 5
     assert "plausibility is not checked" in caplog.text
+
+
+def test_an_answer_that_meets_only_the_floor_says_so():
+    table = uniform(1000, 1, sugar=(70, 215), weight=(50, 120))
+    explainer = real_linear_explainer(table, {"sugar": -0.1, "weight": -0.08}, 19)
+    case = {"sugar": 150, "weight": 85}
+    free, forced = (
+        explainer.explain(case, "yes", rules=rules).summary.iloc[0]
+        for rules in ({}, {"vary": ["sugar"], "columns": {"sugar": {"max": 72}}})
+    )
+    assert (free["status"], free["reason"]) == ("found", "")
+    assert forced["status"] == "found"
+    assert "only the plausibility floor" in forced["reason"]
