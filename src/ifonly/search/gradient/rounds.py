@@ -175,7 +175,10 @@ class _Search:
 
     def secants(self) -> _Points:
         """Where the line from the best answer to a cheaper point that failed meets the boundary."""
-        judged, best, ceiling = self.judged, self.best, self._ceiling
+        judged, best = self.judged, self.best
+        # Where one number changes, anyone can see whether it is the least that will do.
+        lone = (best.points != self._problem.space.origin).sum(axis=1) == 1
+        ceiling = np.where(lone, best.cost_if_passing * (1 - _TOLERANCE / 10), self._ceiling)
         case = judged.case
         rows = np.flatnonzero(
             (judged.slack < 0) & (judged.cost < ceiling[case]) & (best.slack[case] >= 0)
@@ -184,7 +187,11 @@ class _Search:
         case, points, misses, slack, *_ = taken(judged, rows)
         if not len(rows):
             return _Points(case, points, misses)
-        share = best.slack[case] / (best.slack[case] - slack) * (1 - _SECANTS_MARGIN)
+        share = (
+            best.slack[case]
+            / (best.slack[case] - slack)
+            * (1 - _SECANTS_MARGIN / (1 + 9 * lone[case]))
+        )
         points = best.points[case] + share[:, None] * (points - best.points[case])
         space = self._problem.space.take(case)
         values, own = points[:, space.grid_columns], space.origin[:, space.grid_columns]
