@@ -86,7 +86,7 @@ class Findings:
     def _ranked(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each case's accepted proposals, or else one that is not; their cases; their ranks."""
         owners, verdict = self.attempt.owners, self.attempt.verdict
-        approved = verdict.legal & verdict.assessment.reached
+        approved = verdict.approved
         order = np.lexsort((verdict.cost * approved, ~approved, ~verdict.accepted, owners))
         ranks = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
         kept = verdict.accepted[order] & (ranks < self.search.count) | (ranks == 0)

@@ -49,7 +49,7 @@ class Refusals:
 
     @cached_property
     def _approved(self) -> np.ndarray:
-        return self.wording.verdict.legal & self.wording.verdict.assessment.reached
+        return self.wording.verdict.approved
 
     @property
     def _decider(self) -> str:

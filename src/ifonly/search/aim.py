@@ -51,7 +51,7 @@ def aim(searcher: Searcher, problem: Problem) -> Candidates:
         return best
     if problem.aim is None:
         return searcher.solve(problem)
-    low, high, max_anomaly = problem.aim[:3]
+    low, high, max_anomaly = problem.aim.low, problem.aim.high, problem.aim.max_anomaly
     aimed = replace(problem, space=problem.space.within(low, high), max_anomaly=max_anomaly)
     best = searcher.solve(aimed, last_resort=False)
     stuck = np.flatnonzero(best.slack < 0)
@@ -73,15 +73,15 @@ def aim(searcher: Searcher, problem: Problem) -> Candidates:
 def misses_aim(problem: Problem, points: np.ndarray) -> np.ndarray:
     if problem.aim is None:
         return np.zeros(len(points), bool)
-    space, (low, high, max_anomaly) = problem.space, problem.aim[:3]
-    odd = replace(problem, max_anomaly=max_anomaly).anomaly_excess(points) > 0
-    return odd | _outside(space.within(low, high), points)
+    odd = replace(problem, max_anomaly=problem.aim.max_anomaly).anomaly_excess(points) > 0
+    return odd | _outside(problem.space.within(problem.aim.low, problem.aim.high), points)
 
 
 def _at_the_floor(searcher: Searcher, problem: Problem) -> Candidates:
     """An odd case's floor allows almost anything, such as a blood glucose of 0."""
     assert problem.aim is not None
-    best, common = searcher.solve(problem), problem.space.within(*problem.aim[3:])
+    best = searcher.solve(problem)
+    common = problem.space.within(problem.aim.lowest, problem.aim.highest)
     rows = np.flatnonzero(_outside(common, best.points) & (best.slack >= 0))
     if len(rows):
         again = searcher.solve(replace(problem, space=common).take(rows), last_resort=False)

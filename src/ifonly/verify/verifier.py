@@ -56,6 +56,11 @@ class Verdict(NamedTuple):
         """Whether each row obeys the user's rules."""
         return np.array([set(rules) <= {FLOOR, CHALLENGERS} for rules in self.broken], bool)
 
+    @property
+    def approved(self) -> np.ndarray:
+        """Whether each row is legal, and gets the outcome from the decider."""
+        return self.legal & self.assessment.reached
+
 
 def votes_needed(confidence: float, checking: int) -> int:
     return max(1, ceil(confidence * checking - 1e-9))
