@@ -1,0 +1,1 @@
+"""A few actions that are the same for everyone."""

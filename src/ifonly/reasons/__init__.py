@@ -1,0 +1,1 @@
+"""Why a case lacks the outcome: the Shapley share of each column."""
