@@ -1,20 +1,27 @@
 """The service over real HTTP: against the library, against its limits, and under Schemathesis."""
 
+import gc
 import json
 import socket
 import subprocess
 import sys
 import time
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from threading import Event, Thread
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from queue import Queue
+from threading import Event, Semaphore, Thread
 
 import httpx
+import jax
+import numpy as np
 import pandas as pd
 import pytest
-import uvicorn
 from serving import served
 
 from ifonly._util.threads import core_count
+from ifonly.explain.batches import Search
 from ifonly.explainer import fitted_of
 from ifonly.server import answers, limits
 from ifonly.server import start as serving
@@ -28,8 +35,33 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def client(lender, folder):
-    with served(lender, folder) as address, httpx.Client(base_url=address, timeout=60) as client:
+    proxy = "--allow-host", "Loans.invalid", "--root-path", "/what/if/"
+    with (
+        served(lender, folder, *proxy) as address,
+        httpx.Client(base_url=address, timeout=60) as client,
+    ):
         yield client
+
+
+@contextmanager
+def in_a_thread(fitted):
+    """A client of a service whose parts a test can replace."""
+    server = serving.server_for(create_app(fitted, [], token=None, loopback=True))
+    with serving.claim("127.0.0.1", 0, None) as bound:
+        bound.listen()
+        thread = Thread(target=server.run, args=([bound],), daemon=True)
+        thread.start()
+        address = f"http://127.0.0.1:{bound.getsockname()[1]}"
+        try:
+            with httpx.Client(base_url=address, timeout=60) as client:
+                yield client
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def connected(client):
+    return socket.create_connection(("127.0.0.1", client.base_url.port), timeout=60)
 
 
 @pytest.fixture(scope="module")
@@ -104,6 +136,17 @@ def test_other_pages_cannot_call_it(client, cases):
     assert client.post("/v1/predict", content=json.dumps({"cases": cases})).status_code == 415
 
 
+def test_a_proxy_may_forward_its_host_and_its_path(client, run):
+    host = {"Host": "loans.invalid:8443"}
+    for route in ("/", "/page/page.js", "/v1/schema"):
+        stripped, kept = (client.get(path + route, headers=host) for path in ("", "/what/if"))
+        assert (kept.status_code, kept.text) == (200, stripped.text)
+    assert client.get("/what/if", headers=host).headers["location"].endswith(":8443/what/if/")
+    assert client.get("/openapi.json").json()["servers"] == [{"url": "/what/if"}]
+    assert "such as /ifonly" in run("serve loans.ifonly --root-path a?b", status=2).stderr
+    assert "takes a name" in run("serve loans.ifonly --allow-host http://a/", status=2).stderr
+
+
 def test_schemathesis_finds_no_fault(client, folder):
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
     options = f"--checks {checks} --phases examples,fuzzing --max-examples 40 --seed 1"
@@ -135,26 +178,93 @@ def test_the_log_holds_no_case_data(client, cases, folder):
 def test_a_full_queue_is_refused_while_health_answers(lender, monkeypatch):
     released, places = Event(), core_count() + limits.QUEUE
     monkeypatch.setattr(answers, "predict", lambda *_: {"waited": released.wait(60)})
-    app = create_app(fitted_of(lender), [], token=None, loopback=True)
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None))
-    with serving.claim("127.0.0.1", 0, None) as bound, ThreadPoolExecutor(places + 3) as pool:
-        thread = Thread(target=server.run, args=([bound],), daemon=True)
-        thread.start()
-        while not server.started:
-            time.sleep(0.01)
-        with httpx.Client(
-            base_url=f"http://127.0.0.1:{bound.getsockname()[1]}", timeout=60
-        ) as client:
-            replies = as_completed(
-                [pool.submit(client.post, "/v1/predict", json={}) for _ in range(places + 3)]
-            )
-            first = [next(replies).result().status_code for _ in range(3)]
-            health = client.get("/health").json()
-            released.set()
-            rest = [reply.result().status_code for reply in replies]
-        server.should_exit = True
-        thread.join()
+    with in_a_thread(fitted_of(lender)) as client, ThreadPoolExecutor(places + 3) as pool:
+        replies = as_completed(
+            [pool.submit(client.post, "/v1/predict", json={}) for _ in range(places + 3)]
+        )
+        first = [next(replies).result().status_code for _ in range(3)]
+        health = client.get("/health").json()
+        released.set()
+        rest = [reply.result().status_code for reply in replies]
     assert (first, health, rest) == ([429] * 3, {"status": "ready"}, [200] * places)
+
+
+def test_searches_stop_when_their_clients_hang_up(lender, cases, monkeypatch):
+    started, stopped = Semaphore(0), Queue()
+
+    def endless(_, problem):
+        started.release()
+        patience = time.monotonic() + 30
+        while not problem.must_stop() and time.monotonic() < patience:
+            time.sleep(0.01)
+        stopped.put(problem.must_stop())
+
+    monkeypatch.setattr(Search, "_propose", endless)
+    monkeypatch.setattr(Search, "out_of_time", lambda _: False)
+    body = json.dumps({"cases": cases[:1]})
+    request = (
+        "POST /v1/explain HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+        f"Content-Length: {len(body)}\r\n\r\n{body}"
+    )
+    with in_a_thread(fitted_of(lender)) as client:
+        with ExitStack() as clients:
+            for _ in range(core_count()):
+                clients.enter_context(connected(client)).sendall(request.encode())
+                assert started.acquire(timeout=60)
+        assert client.post("/v1/predict", json={"cases": cases}).status_code == 200
+        assert all(stopped.get(timeout=60) for _ in range(core_count()))
+
+
+def test_half_a_header_times_out(lender, monkeypatch):
+    monkeypatch.setattr(limits, "SECONDS_TO_SEND", 0.2)
+    monkeypatch.setattr(answers, "predict", lambda *_: time.sleep(0.4))
+    half = b"GET /health HTTP/1.1\r\nHost: local"
+    with in_a_thread(fitted_of(lender)) as client:
+        with connected(client) as first, connected(client) as second:
+            first.sendall(half)
+            second.sendall(half + b"host\r\n\r\n" + half)
+            assert first.makefile().read() == ""
+            assert second.makefile().read().count("200 OK") == 1
+        assert client.post("/v1/predict", json={}).status_code == 200  # slow work is not cut off
+
+
+def test_a_failure_is_the_services_and_only_its_log_says_why(refitted, cases, monkeypatch, caplog):
+    def fail(*_):
+        raise MemoryError("at the private address")
+
+    fitted = fitted_of(refitted)
+    broken = replace(fitted, decider=replace(fitted.decider, model=fail))
+    monkeypatch.setattr(answers, "audit", fail)
+    with in_a_thread(broken) as client:
+        for route in ("predict", "explain", "audit"):
+            caplog.clear()
+            reply = client.post(f"/v1/{route}", json={"cases": cases})
+            assert (reply.status_code, "private" in reply.text) == (500, False)
+            assert "MemoryError: at the private address" in caplog.text
+
+
+def test_it_serves_trees_as_the_library_explains_them(refitted, cases):
+    expected = refitted.explain(cases, prove=True).summary
+    with in_a_thread(fitted_of(refitted)) as client:
+        served = client.post("/v1/explain", json={"cases": cases, "prove": True}).json()["answers"]
+    assert (expected["status"] == "found").any()
+    for name in ("status", "changes"):
+        assert [line[name] for line in served] == expected[name].tolist()
+
+
+def test_memory_stays_flat_over_confidences(lender, cases):
+    fitted, held = fitted_of(lender), []
+    rules = {"vary": ["income"], "columns": {"income": {"max_change": 0.01}}}
+    tracemalloc.start()
+    for confidence in (0.6, 0.7, 0.75, 0.8, 0.85, 0.9):
+        body = json.dumps({"cases": cases[:1], "rules": rules, "confidence": confidence})
+        assert answers.explain(fitted, body)["answers"][0]["counterfactual"] is None
+        gc.collect()
+        arrays = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
+        traces = tracemalloc.take_snapshot().filter_traces([arrays]).traces
+        held.append(sum(t.size for t in traces) + sum(a.nbytes for a in jax.live_arrays()))
+    tracemalloc.stop()
+    assert held[-1] <= held[0] + 1_000
 
 
 def test_it_does_not_start_without_a_token_or_a_port(run, monkeypatch):

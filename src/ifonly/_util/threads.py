@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from functools import cached_property, partial
 from threading import Event, Lock, RLock
 from typing import Any, TypeVar
@@ -62,15 +63,48 @@ class _OneBlasThread:
 _ONE_BLAS_THREAD = _OneBlasThread()
 
 
+class Abandoned(BaseException):
+    """Nobody waits for the result. Like `KeyboardInterrupt`, it passes `except Exception`."""
+
+
+_CALLER_LEFT: ContextVar[Event | None] = ContextVar("caller_left", default=None)
+
+
+class _EitherEvent(Event):
+    def __init__(self, other: Event | None) -> None:
+        super().__init__()
+        self._other = other or Event()
+
+    def is_set(self) -> bool:
+        return super().is_set() or self._other.is_set()
+
+
+def run_until(abandoned: Event, work: Callable[..., Result], *arguments: Any) -> Result:
+    """Once the event is set, any `run_all` within gives up, and this raises `Abandoned`."""
+    token = _CALLER_LEFT.set(abandoned)
+    try:
+        if not abandoned.is_set():
+            result = work(*arguments)
+        if abandoned.is_set():  # so the result may be incomplete
+            raise Abandoned
+        return result
+    finally:
+        _CALLER_LEFT.reset(token)
+
+
 def run_all(work: Callable[[Job, Event], Result], jobs: Sequence[Job]) -> list[Result]:
     """Results in the jobs' order. The event tells running jobs to give up, as after Ctrl-C."""
-    abandoned = Event()
+    abandoned = _EitherEvent(_CALLER_LEFT.get())
+
+    def run(job: Job) -> Result:
+        return run_until(abandoned, work, job, abandoned)
+
     if len(jobs) <= 1:
-        return [work(job, abandoned) for job in jobs]
+        return list(map(run, jobs))
     pool = ThreadPoolExecutor(min(core_count(), len(jobs)))
     try:
         with _ONE_BLAS_THREAD:
-            return list(pool.map(lambda job: work(job, abandoned), jobs))
+            return list(pool.map(run, jobs))
     finally:
         abandoned.set()
         pool.shutdown(wait=False, cancel_futures=True)

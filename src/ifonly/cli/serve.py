@@ -23,6 +23,13 @@ def serve(
         str | None,
         Option("--token", help="What clients must send.", envvar="IFONLY_TOKEN", metavar="TOKEN"),
     ] = None,
+    allow_host: Annotated[
+        list[str] | None,
+        Option(help="A name that a proxy forwards as Host. May be repeated.", metavar="NAME"),
+    ] = None,
+    root_path: Annotated[
+        str, Option(help="The path under which a proxy offers it.", metavar="/PATH")
+    ] = "",
     rules: options.Rules = None,
     *,
     own: options.Own,
@@ -35,8 +42,9 @@ def serve(
 
         from ifonly.model.build import checked_rules
 
+        proxy = start.checked_proxy(allow_host or [], root_path)
         with start.claim(host, port, token) as bound:
             fitted = load_aloud(file, own.keywords())
             if rules:
                 fitted.rules = checked_rules(rules, fitted.schema, fitted.sample)
-            start.serve(fitted, data and reading.file(data), bound, token, say)
+            start.serve(fitted, data and reading.file(data), bound, token, say, **proxy)

@@ -25,6 +25,10 @@ _LABEL_ODDS = 1.5
 _MOST_CELLS_NAMED = 8
 
 
+class ModelError(InputError):
+    """The user's model failed, which is no fault of whoever sent the cases."""
+
+
 class Habits(NamedTuple):
     """What trying a model has shown. A model file keeps it."""
 
@@ -124,33 +128,37 @@ class OwnModel:
 
     def _copy_values(self, rows: Rows) -> np.ndarray:
         assert self.copy is not None
+        self._refuse_missing(rows)
+        return values_of(self.copy, rows.codes)[0]
+
+    def _refuse_missing(self, rows: Rows) -> None:
         for row, at in np.argwhere(np.isnan(rows.codes[:, list(self.refuses_missing)]))[:1]:
             name = self.schema.columns[self.refuses_missing[at]].name
             raise InputError(
                 f"{self.title} cannot score {self.describe(rows, row)}, in which {name!r} is "
                 "missing; fill that in."
             )
-        return values_of(self.copy, rows.codes)[0]
 
     def _call(self, call: Callable[[Any], Any], rows: Rows, arranged: Any) -> np.ndarray:
         arranged = self.arranged(rows) if arranged is None else arranged
         try:
             output = self._asked(call, arranged)
         except Exception as error:
+            self._refuse_missing(rows)
             cause = " ".join(str(error).split()).rstrip(".")[:300]
             blame = self._blame(call, rows, type(arranged).__name__)
-            raise InputError(
+            raise ModelError(
                 f"{self.title} raised {type(error).__name__}: {cause}. {blame}"
             ) from error
         if output.ndim not in (1, 2) or len(output) != len(rows):
-            raise InputError(
+            raise ModelError(
                 f"{self.title} returned the shape {output.shape} for {len(rows):,} rows; "
                 "it must give a result for each."
             )
         output = output.reshape(len(rows), -1)
         broken = ~np.isfinite(output) if output.dtype.kind == "f" else pd.isna(output)
         if broken.any():
-            raise InputError(
+            raise ModelError(
                 f"{self.title} returned NaN or infinity for "
                 f"{self.describe(rows, broken.any(axis=1).argmax())}; fix the model, or add rules "
                 "that keep it from such rows."
@@ -194,7 +202,7 @@ class OwnModel:
         target, numeric = self.target, output.dtype.kind in "biuf"
         if isinstance(target, NumberTarget):
             if not numeric or output.shape[1] != target.width:
-                raise InputError(
+                raise ModelError(
                     f"{self.title} must return a number for each of {listing(target.names)}; "
                     'if it is a classifier, pass task="classification".'
                 )
@@ -202,7 +210,7 @@ class OwnModel:
         if self.habits.output == "labels":
             positions = self._positions(output[:, 0])
             if np.isnan(positions).any():
-                raise InputError(
+                raise ModelError(
                     f"{self.title} returned {plain(output[np.isnan(positions).argmax(), 0])!r}, "
                     f"which is not one of {listing(self.habits.codes)}; return labels, or "
                     'probabilities from 0 to 1. For a regressor, pass task="regression".'
@@ -217,7 +225,7 @@ class OwnModel:
             or output.min() < 0
             or not np.allclose(output.sum(axis=1), 1, atol=1e-2)
         ):
-            raise InputError(
+            raise ModelError(
                 f"{self.title} must return a probability for each of {listing(target.classes)}, "
                 f"adding up to 1, and gave {listing(output[0].tolist())}; logits need a softmax."
             )

@@ -2,15 +2,17 @@
 
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from importlib.resources import files
 from time import perf_counter
+from traceback import format_exc
 from typing import Any
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 
 from ifonly import __version__
+from ifonly.draws.own_model import ModelError
 from ifonly.errors import IfonlyError
 from ifonly.model.fitted import Fitted
 from ifonly.server import answers, bodies, guards, openapi
@@ -32,7 +34,13 @@ _logger = logging.getLogger("ifonly")
 
 
 def create_app(
-    fitted: Fitted, cases: list[dict[str, Any]], *, token: str | None, loopback: bool
+    fitted: Fitted,
+    cases: list[dict[str, Any]],
+    *,
+    token: str | None,
+    loopback: bool,
+    allowed_hosts: Collection[str] = (),
+    root_path: str = "",
 ) -> FastAPI:
     """`cases` are those that the page offers."""
     app = FastAPI(
@@ -41,7 +49,9 @@ def create_app(
         docs_url=None,  # those pages load scripts from elsewhere
         redoc_url=None,
         openapi_url=None,  # it names the columns, so it goes behind the token
-        dependencies=[Depends(guards.check_host)] * loopback,
+        dependencies=[Depends(guards.host_check(allowed_hosts))] * loopback,
+        root_path=root_path,
+        servers=[{"url": root_path}] if root_path else None,
     )
     queue = guards.Queue()
     guarded = APIRouter(dependencies=[Depends(guards.token_check(token))])
@@ -50,7 +60,7 @@ def create_app(
         async def respond(request: Request) -> Response:
             body, start, status = await guards.read_body(request), perf_counter(), 200
             try:
-                return await queue.run(lambda: _json(_in_words(partial(answer, fitted, body))))
+                return await queue.run(partial(_reply, answer, fitted, body), request)
             except HTTPException as refusal:
                 status = refusal.status_code
                 raise
@@ -92,19 +102,21 @@ def create_app(
     return app
 
 
-def _in_words(answer: Callable[[], Any]) -> Any:
+def _reply(answer: Callable[[Fitted, bytes], Any], fitted: Fitted, body: bytes) -> Response:
     try:
-        return answer()
+        return _json(answer(fitted, body))
     except HTTPException:
         raise
+    except ModelError as error:
+        _logger.error("%s", error)
+        raise HTTPException(500, "The service's model failed; its log says why.") from None
     except IfonlyError as error:
         raise HTTPException(422, str(error)[:2_000]) from None
-    except Exception as error:
-        # Its message and traceback could hold a case's data.
-        _logger.error("A request failed with an unexpected %s.", type(error).__name__)
-        raise HTTPException(
-            422, "ifonly could not work with this request; check it against /openapi.json."
-        ) from None
+    except Exception:
+        _logger.error("A request failed unexpectedly.")
+        for line in format_exc().splitlines():
+            _logger.error("%s", line)
+        raise HTTPException(500, "The service failed; its log says why.") from None
 
 
 def _json(content: Any) -> Response:

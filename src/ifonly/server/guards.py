@@ -1,16 +1,18 @@
 """What a request must pass before any work is done for it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from ipaddress import ip_address
 from secrets import compare_digest
+from threading import Event
 from typing import Any
 
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from ifonly._util.threads import core_count
+from ifonly._util.threads import core_count, run_until
 from ifonly.server import limits
 
 
@@ -21,12 +23,26 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-async def check_host(request: Request) -> None:
+def host_name(header: str) -> str:
+    """Without any port."""
+    name = header[1:].partition("]")[0] if header.startswith("[") else header.partition(":")[0]
+    return name.lower()
+
+
+def host_check(allowed: Collection[str]) -> Callable[[Request], Any]:
     """Otherwise any web page could reach a local service, by pointing its own name at loopback."""
-    host = request.headers.get("host", "")
-    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-    if not is_loopback(name):
-        raise HTTPException(400, "The Host header must be localhost or a loopback address.")
+    names = set(map(host_name, allowed))
+
+    async def check(request: Request) -> None:
+        name = host_name(request.headers.get("host", ""))
+        if not (is_loopback(name) or name in names):
+            raise HTTPException(
+                400,
+                "The Host header must be localhost or a loopback address. Behind a proxy, start "
+                "the service with --allow-host and the name that clients use.",
+            )
+
+    return check
 
 
 def token_check(token: str | None) -> Callable[[Request], Any]:
@@ -42,6 +58,28 @@ def token_check(token: str | None) -> Callable[[Request], Any]:
             )
 
     return check
+
+
+class Connection(H11Protocol):
+    """Uvicorn alone would wait for ever for the rest of a header."""
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._timer = self._await_header()
+
+    def on_response_complete(self) -> None:
+        self._timer.cancel()
+        self._timer = self._await_header()
+        super().on_response_complete()
+
+    def _await_header(self) -> asyncio.TimerHandle:
+        last = self.cycle  # which the next whole header replaces
+
+        def close() -> None:
+            if self.cycle is last:
+                self.transport.close()
+
+        return self.loop.call_later(limits.SECONDS_TO_SEND, close)
 
 
 async def read_body(request: Request) -> bytes:
@@ -76,7 +114,8 @@ class Queue:
         self._pool = ThreadPoolExecutor(core_count())
         self._places = core_count() + limits.QUEUE
 
-    async def run(self, work: Callable[[], Any]) -> Any:
+    async def run(self, work: Callable[[], Any], request: Request) -> Any:
+        """The request's body has been read, so all that can still come is that it hangs up."""
         if not self._places:
             raise HTTPException(
                 429,
@@ -84,7 +123,16 @@ class Queue:
                 {"Retry-After": "1"},
             )
         self._places -= 1
+        abandoned = Event()
+        job = asyncio.wrap_future(self._pool.submit(run_until, abandoned, work))
+        hung_up = asyncio.ensure_future(request.receive())
         try:
-            return await asyncio.wrap_future(self._pool.submit(work))
+            await asyncio.wait([job, hung_up], return_when=asyncio.FIRST_COMPLETED)
+            if not job.done():
+                raise HTTPException(499, "The client hung up.")  # nginx's status, for the log
+            return job.result()
         finally:
+            job.cancel()
+            hung_up.cancel()
+            abandoned.set()
             self._places += 1

@@ -16,12 +16,13 @@ from ifonly.tables.target import ClassTarget
 
 _CELL = ["string", "number", "boolean", "null"]
 _REFUSALS = {
-    400: "The Host header is not a loopback one.",
+    400: "The Host header is neither a loopback one nor allowed.",
     401: "The token is missing or wrong.",
     413: f"Over {limits.BODY_BYTES:,} bytes, or {limits.ROWS:,} rows.",
     415: "The body is not marked as JSON.",
     422: "Something in the body is wrong; `detail` says what.",
     429: "The queue is full.",
+    500: "The service or its model failed; the service's log says why.",
 }
 
 

@@ -1,8 +1,9 @@
 """Starting the service: checks first, then compiling, and only then listening."""
 
 import logging
+import re
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -48,26 +49,45 @@ def claim(host: str, port: int, token: str | None) -> socket.socket:
     return bound
 
 
+def checked_proxy(allowed_hosts: Collection[str], root_path: str) -> dict[str, Any]:
+    """As keywords for `serve`."""
+    for host in allowed_hosts:
+        if not re.fullmatch(r"([\w.-]+|\[[\da-fA-F:]+])(:\d+)?", host):
+            raise InputError(f"--allow-host takes a name such as example.org, not {host!r}.")
+    if not re.fullmatch(r"(/[\w.~@-]+)*/?", root_path):
+        raise InputError(f"--root-path takes a path such as /ifonly, not {root_path!r}.")
+    return {"allowed_hosts": allowed_hosts, "root_path": root_path.rstrip("/")}
+
+
 def serve(
     fitted: Fitted,
     data: Any,
     bound: socket.socket,
     token: str | None,
     say: Callable[[str], None],
+    **proxy: Any,
 ) -> None:
     cases = [] if data is None else _offered(fitted, data, say)
     say("Compiling.")
     _compile(fitted)
     host, port = bound.getsockname()[:2]
-    app = create_app(fitted, cases, token=token, loopback=guards.is_loopback(host))
-    # Its own log would hold each address asked for, in which a client may put anything.
-    config = uvicorn.Config(
-        app, log_level="warning", access_log=False, timeout_graceful_shutdown=1, lifespan="off"
-    )
+    app = create_app(fitted, cases, token=token, loopback=guards.is_loopback(host), **proxy)
     logging.getLogger("ifonly").setLevel(logging.INFO)
     bound.listen(_MOST_CONNECTIONS)
     say(f"Ready at http://{f'[{host}]' if ':' in host else host}:{port}/ (Ctrl-C stops it).")
-    uvicorn.Server(config).run([bound])
+    server_for(app).run([bound])
+
+
+def server_for(app: Any) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app,
+        http=guards.Connection,
+        log_level="warning",
+        access_log=False,  # a client may put anything in the address that it asks for
+        timeout_graceful_shutdown=1,
+        lifespan="off",
+    )
+    return uvicorn.Server(config)
 
 
 def _offered(fitted: Fitted, data: Any, say: Callable[[str], None]) -> list[dict[str, Any]]:

@@ -9,14 +9,13 @@ import pandas as pd
 
 from ifonly._util.threads import lock_of
 from ifonly.draws.base import EVERY_DRAW, Draws, Form, Saved, steering_count
-from ifonly.draws.own_model import OwnModel
+from ifonly.draws.own_model import ModelError, OwnModel
 from ifonly.draws.quality import quality, quality_warnings
 from ifonly.draws.refits.refitter import Refit, Refitter
 from ifonly.draws.trees import ensembles
 from ifonly.draws.trees.ensembles import Ensembles
 from ifonly.draws.trees.features import UnreadableError
 from ifonly.draws.trees.scoring import values_of
-from ifonly.errors import InputError
 from ifonly.tables.cells import Label, plain
 from ifonly.tables.frames import Table
 from ifonly.tables.rows import Rows, unchanged
@@ -61,7 +60,7 @@ class Refits(Draws):
                 try:
                     more = self.of(self.refitter.fit(len(self), stop), self.refitter, 0)
                 except UnreadableError as error:
-                    raise InputError(f"A further refit cannot be copied: {error}.") from error
+                    raise ModelError(f"A further refit cannot be copied: {error}.") from error
                 self._extended = self._joined(more.models, more.noise)
         return self._extended
 

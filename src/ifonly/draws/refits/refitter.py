@@ -18,14 +18,13 @@ from ifonly._util.threads import core_count, openmp_limiter, run_all
 from ifonly.draws import libraries
 from ifonly.draws.adoption import adopt
 from ifonly.draws.base import Form
-from ifonly.draws.own_model import OwnModel
+from ifonly.draws.own_model import ModelError, OwnModel
 from ifonly.draws.refits.learners import refitted, repeated, runs_alone
 from ifonly.draws.refits.resampling import bootstrap
 from ifonly.draws.threshold import Threshold
 from ifonly.draws.trees.copying import check, copy_of, hard_rows, unreadable_on_error, with_copy
 from ifonly.draws.trees.ensembles import Ensembles
 from ifonly.draws.trees.probes import Probes
-from ifonly.errors import InputError
 from ifonly.tables.rows import Rows
 from ifonly.tables.target import ClassTarget
 
@@ -38,7 +37,7 @@ MOST_NODES = 60_000_000
 _logger = logging.getLogger("ifonly")
 
 
-class RefitError(InputError):
+class RefitError(ModelError):
     """The learner cannot be fitted again."""
 
 

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from ifonly._util.progress import Advance
-from ifonly._util.threads import run_all
+from ifonly._util.threads import Abandoned, run_all
 from ifonly.draws.neural.inference.posterior import Observations, Posterior
 
 Result = TypeVar("Result")
@@ -41,7 +41,7 @@ class Run(NamedTuple):
     def steps(self, count: int, advance: Advance | None = None) -> Iterator[int]:
         for step in range(count):
             if self.abandoned.is_set():
-                raise InterruptedError
+                raise Abandoned
             yield step
             if advance:
                 advance(1)
