@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from ifonly import datasets, methods, metrics
     from ifonly.explainer import Explainer, fit, from_draws, load
     from ifonly.research.compare import compare
-    from ifonly.results import Audit, Explanations, PriceOfCertainty
+    from ifonly.results import Audit, Explanations, Plans, PriceOfCertainty
     from ifonly.rules.spec import Rules
     from ifonly.tables.io.source import TableFile
 
@@ -20,6 +20,7 @@ __all__ = [
     "Explanations",
     "IfonlyError",
     "IfonlyWarning",
+    "Plans",
     "PriceOfCertainty",
     "Rules",
     "TableFile",
@@ -37,6 +38,7 @@ _HOMES = {
     "Audit": "results",
     "Explainer": "explainer",
     "Explanations": "results",
+    "Plans": "results",
     "PriceOfCertainty": "results",
     "Rules": "rules.spec",
     "TableFile": "tables.io.source",

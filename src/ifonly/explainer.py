@@ -15,14 +15,17 @@ from ifonly.audit.run import audit
 from ifonly.errors import IfonlyWarning, InputError, require_whole
 from ifonly.explain.price import price
 from ifonly.explain.question import threshold_for
+from ifonly.explain.reasons import reasons
 from ifonly.explain.request import Request
+from ifonly.explain.rereading import read_explanations
 from ifonly.explain.run import explain
 from ifonly.model.build import assemble
 from ifonly.model.file import load_model, save_model
 from ifonly.model.fitted import Fitted
 from ifonly.model.inference import Inference
+from ifonly.plans.run import plans
 from ifonly.report import text
-from ifonly.results import Audit, Explanations, PriceOfCertainty, contents_of
+from ifonly.results import Audit, Explanations, Plans, PriceOfCertainty, contents_of
 from ifonly.rules import suggestions
 from ifonly.rules.spec import Rules, column_names
 from ifonly.tables.cells import Label
@@ -251,6 +254,7 @@ class Explainer:
         ranges: bool = False,
         time_limit: float | None = None,
         seed: int = 0,
+        id: str | int | None = None,
     ) -> Explanations:
         """Find the cheapest change that gets each case the desired outcome.
 
@@ -274,6 +278,7 @@ class Explainer:
             ranges: Also say how far each new number may be missed, in `changes.low` and `high`.
             time_limit: Seconds for the whole call.
             seed: One seed gives one result.
+            id: The column that names each case; by default an identifier, or a named index.
 
         Example:
             >>> result = explainer.explain(declined, "approved", rules={"fixed": ["education"]})
@@ -281,6 +286,62 @@ class Explainer:
             ['found', 'found', 'found']
         """
         return Explanations(explain(self._fitted, table, _request(locals())))
+
+    def reasons(
+        self,
+        table: Any,
+        desired: Any = None,
+        *,
+        count: int = 4,
+        reference: Any = "near",
+        rules: RulesLike = None,
+        threshold: Mapping[Any, float] | None = None,
+        id: str | int | None = None,
+    ) -> Any:
+        """The columns that most hold back each case that lacks the outcome, a line for each.
+
+        Args:
+            table, desired, rules, threshold, id: As in `explain`.
+            count: Up to this many for each case. One that covers every column lists them all.
+            reference: What a case is compared with: "near" for the training rows just past the
+                threshold, "all" for all of them, or a table.
+
+        Example:
+            >>> explainer.reasons(declined, "approved", count=1)["rank"].tolist()
+            [0, 0, 0]
+        """
+        options = {"desired": desired, "rules": rules, "threshold": threshold, "id": id}
+        return reasons(self._fitted, table, count, reference, **options).in_own_kind()
+
+    def plans(self, table: Any, desired: Any = None, *, count: int = 3, **options: Any) -> Plans:
+        """Find a few actions, the same for everyone, that get the most cases the outcome.
+
+        Args:
+            table, desired: As in `explain`.
+            count: Up to this many plans.
+            options: Those of `explain`, but for `method`, `prove` and `ranges`.
+
+        Example:
+            >>> plans = explainer.plans(declined, "approved", rules={"vary": ["income", "debt"]})
+            >>> plans.summary["share"].iloc[-1].item()
+            1.0
+        """
+        return Plans(plans(self._fitted, table, Request(desired=desired, count=count, **options)))
+
+    def read_explanations(self, path: Any, cases: Any, **options: Any) -> Explanations:
+        """A saved result again, with no search. Each of its answers is verified anew.
+
+        Args:
+            path: A table from `Explanations.save` or `ifonly explain`.
+            cases: The table that was explained.
+            options: Those of `explain`. Only JSON records them, so else give any `rules` again.
+
+        Example:
+            >>> result.save("advice.csv")
+            >>> explainer.read_explanations("advice.csv", declined).summary["status"].tolist()
+            ['found', 'found', 'found']
+        """
+        return Explanations(read_explanations(self._fitted, path, cases, Request(**options)))
 
     def suggest_rules(self) -> Rules:
         """A starting set of rules, from the training rows and the columns' names.
@@ -332,6 +393,8 @@ class Explainer:
         confidence: float | str | None = "auto",
         plausible: bool | float = True,
         threshold: Mapping[Any, float] | None = None,
+        challengers: Iterable[Any] | None = None,
+        id: str | int | None = None,
     ) -> Audit:
         """Judge counterfactuals from any source by the checks that `explain` applies to its own.
 
@@ -340,7 +403,7 @@ class Explainer:
             desired: As in `explain`.
             originals: The cases that they came from: paired by a column `ifonly_row`, else by
                 position. A lone one stands for all. Without them `desired` must be given.
-            rules, confidence, plausible, threshold: As in `explain`.
+            rules, confidence, plausible, threshold, challengers, id: As in `explain`.
 
         Example:
             >>> by_hand = declined.assign(income=0.5)

@@ -1,19 +1,26 @@
-"""What `explain`, `price_of_certainty` and `audit` return."""
+"""What `explain`, `price_of_certainty`, `plans` and `audit` return."""
 
+from collections.abc import Sequence
 from copy import deepcopy
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from ifonly._util.disk import PathLike
 from ifonly.audit.run import AuditResult
 from ifonly.errors import InputError, require_whole
+from ifonly.explain.letters import write_letters
 from ifonly.explain.price import PriceResult
 from ifonly.explain.result import ExplainResult
-from ifonly.report import plots, text
+from ifonly.plans.run import PlanResult
+from ifonly.report import plots
 from ifonly.report.lines import Lines
+from ifonly.tables.grouping import Grouping, grouping
 
 _PRINTED_CASES, _HINT = 20, "See .summary for them all."
 
 Result = TypeVar("Result", bound=Lines)
+Advice = TypeVar("Advice", ExplainResult, PlanResult)
+Columns = str | int | Sequence[str | int]
 
 
 class _Lines(Generic[Result]):
@@ -60,7 +67,43 @@ class _Answers(_Lines[Result]):
         return self._result.rows.take(self._result.found).as_given()
 
 
-class Explanations(_Answers[ExplainResult]):
+class _Grouped(_Answers[Advice]):
+    """Advice for many cases, which can be compared between groups of them."""
+
+    def by(self, column: Columns, reference: Any = None, bands: Any = None) -> Any:
+        """Each group's found rate and mean cost, and its gaps to one group, with 95% intervals.
+
+        Args:
+            column: The column of the cases whose values make the groups, or a list of columns.
+            reference: The group to compare with, with a value for each column; else the largest.
+            bands: Where each band of a number starts, as in `[25, 60]` or `{"age": [25, 60]}`.
+
+        Example:
+            >>> result.by(["owner", "income"], bands=[40])["found"].sum().item()
+            3
+        """
+        return self._in_own_kind(self._result.by(Grouping(column, reference, bands)))
+
+    def save(
+        self, path: PathLike, *, by: Columns | None = None, reference: Any = None, bands: Any = None
+    ) -> None:
+        """Write a report, or `to_frame()`.
+
+        Args:
+            path: Its extension picks an HTML report, or CSV, TSV, Excel, Parquet or JSON.
+            by: The columns whose groups a report compares; by default, fixed categories.
+            reference, bands: As in `by`.
+
+        Example:
+            >>> result.save("report.html", by="owner")
+        """
+        self._result.save(path, grouping(by, reference, bands))
+
+    def _repr_html_(self) -> str:
+        return self._result.page(fragment=True)
+
+
+class Explanations(_Grouped[ExplainResult]):
     """The answers for a table of cases: a line for each, and a line for each case without one."""
 
     @property
@@ -80,17 +123,18 @@ class Explanations(_Answers[ExplainResult]):
             changes = changes.astype({"old": "string", "new": "string"})
         return self._in_own_kind(changes)
 
-    def by(self, column: str | int) -> Any:
-        """The found rate and the mean cheapest cost of each group of cases, with 95% intervals.
+    def letters(self, folder: PathLike, template: PathLike | None = None) -> list[Path]:
+        """Write a printable page for each case that lacks the outcome, and give their paths.
 
         Args:
-            column: The column of the cases whose values make the groups.
+            folder: Where to put them. Each is named by its case's id.
+            template: The path of your own Jinja template.
 
         Example:
-            >>> result.by("owner")["found"].sum().item()
+            >>> len(result.letters("letters"))
             3
         """
-        return self._in_own_kind(self._result.by(column))
+        return write_letters(self._result, folder, template)
 
     def leans_on(self) -> Any:
         """The share of the cheapest answers that change each column, with a 95% interval.
@@ -118,18 +162,6 @@ class Explanations(_Answers[ExplainResult]):
         lines = lines.assign(accepted_by=accepted.sum(axis=0), survival=accepted.mean(axis=0))
         return self._in_own_kind(lines.reset_index(drop=True))
 
-    def save(self, path: PathLike, *, by: str | int | None = None) -> None:
-        """Write a report, or `to_frame()`.
-
-        Args:
-            path: Its extension picks an HTML report, or CSV, TSV, Excel, Parquet or JSON.
-            by: The column whose groups a report compares; by default, fixed categories.
-
-        Example:
-            >>> result.save("report.html", by="owner")
-        """
-        self._result.save(path, by)
-
     def plot(self, row: int | None = None) -> Any:
         """A Matplotlib figure.
 
@@ -146,11 +178,28 @@ class Explanations(_Answers[ExplainResult]):
             result.context, result.summary, result.changes, result.details, row
         )
 
-    def _repr_html_(self) -> str:
-        return self._result.page(fragment=True)
-
     def __repr__(self) -> str:
         return self._result.text(_PRINTED_CASES, _HINT)
+
+
+class Plans(_Grouped[PlanResult]):
+    """A few actions that are the same for everyone. `to_frame()` has a line for each case."""
+
+    @property
+    def summary(self) -> Any:
+        """A line for each plan: `rank`, `action`, `reached`, `share` and `cost`."""
+        return self._in_own_kind(self._result.plans.copy())
+
+    def plot(self) -> Any:
+        """A Matplotlib figure of how many cases each plan adds.
+
+        Example:
+            >>> explainer.plans(declined, "approved", count=1).plot().savefig("plans.png")
+        """
+        return plots.plans(self._result.plans)
+
+    def __repr__(self) -> str:
+        return self._result.text()
 
 
 class PriceOfCertainty(_Answers[PriceResult]):
@@ -162,10 +211,13 @@ class PriceOfCertainty(_Answers[PriceResult]):
         Example:
             >>> explainer.price_of_certainty(declined.head(1)).plot().savefig("price.png")
         """
-        return plots.price_of_certainty(self._result.summary, self._result.goal)
+        result = self._result
+        return plots.price_of_certainty(
+            result.summary, result.goal, result.context.confidence_in_words
+        )
 
     def __repr__(self) -> str:
-        return text.price_of_certainty(self._result.summary, self._result.goal)
+        return self._result.text()
 
 
 class Audit(_Lines[AuditResult]):

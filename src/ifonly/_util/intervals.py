@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import stdtrit
 
 
 class Estimate(NamedTuple):
@@ -14,15 +14,22 @@ class Estimate(NamedTuple):
     def named(self, name: str) -> dict[str, float]:
         return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
 
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low > 0 or self.high < 0
 
-def share(flags: np.ndarray) -> Estimate:
+
+UNKNOWN = Estimate(np.nan, np.nan, np.nan)
+
+
+def share(flags: np.ndarray, level: float = 0.95) -> Estimate:
     """With Wilson's interval."""
+    from scipy.stats import binomtest  # which is slow to import
+
     if not len(flags):
-        return Estimate(np.nan, np.nan, np.nan)
-    value, pull = float(np.mean(flags)), ndtri(0.975) ** 2 / len(flags)
-    middle = (value + pull / 2) / (1 + pull)
-    half = np.sqrt(pull * value * (1 - value) + pull**2 / 4) / (1 + pull)
-    return Estimate(value, max(0.0, min(value, middle - half)), min(1.0, max(value, middle + half)))
+        return UNKNOWN
+    low, high = binomtest(int(np.sum(flags)), len(flags)).proportion_ci(level, "wilson")
+    return Estimate(float(np.mean(flags)), float(low), float(high))
 
 
 def mean_size(values: np.ndarray) -> Estimate:
@@ -33,3 +40,28 @@ def mean_size(values: np.ndarray) -> Estimate:
     mean = float(values.mean())
     half = float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values)))
     return Estimate(mean, max(0.0, mean - half), mean + half)
+
+
+def share_gap(flags: np.ndarray, others: np.ndarray, level: float = 0.95) -> Estimate:
+    """With Newcombe's interval."""
+    one, other = share(flags, level), share(others, level)
+    gap = one.value - other.value
+    below = np.hypot(one.value - one.low, other.high - other.value)
+    above = np.hypot(one.high - one.value, other.value - other.low)
+    return Estimate(gap, float(gap - below), float(gap + above))
+
+
+def mean_gap(values: np.ndarray, others: np.ndarray, level: float = 0.95) -> Estimate:
+    """With Welch's interval. NaN values are left out."""
+    pair = [each[~np.isnan(each)] for each in (values, others)]
+    sizes = np.array([len(each) for each in pair])
+    if not sizes.all():
+        return UNKNOWN
+    gap = float(pair[0].mean() - pair[1].mean())
+    if sizes.min() < 2:
+        return Estimate(gap, np.nan, np.nan)
+    # Never 0, and never below what the rounding of equal costs may differ by.
+    variances = np.array([each.var(ddof=1) for each in pair]) / sizes + 1e-24
+    freedom = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum()
+    half = float(stdtrit(freedom, (1 + level) / 2) * np.sqrt(variances.sum()))
+    return Estimate(gap, gap - half, gap + half)

@@ -20,7 +20,9 @@ from ifonly.report.context import Details
 from ifonly.report.lines import Reportable
 from ifonly.report.verdicts import Wording, goals_in_words, values_of
 from ifonly.tables.decode import differences
-from ifonly.verify.verifier import FLOOR, VERDICTS, Verdict
+from ifonly.tables.grouping import Grouping
+from ifonly.tables.ids import id_cells
+from ifonly.verify.verifier import CHALLENGERS, FLOOR, VERDICTS, Verdict
 
 # Other people's rows only have to pass.
 _NO_MARGIN = 0.0
@@ -31,23 +33,36 @@ _logger = logging.getLogger("ifonly")
 class AuditResult(Reportable):
     overall: dict[str, Any]
     details: Details
+    places: np.ndarray  # of the rows in the user's table
+    paired: bool  # with originals
 
-    def page(self, by: str | int | None = None, *, fragment: bool = False) -> str:
+    def page(self, by: Grouping | None = None, *, fragment: bool = False) -> str:
         return pages.audit(
-            self.context, self.summary, self.overall, self.details, fragment=fragment
+            self.context,
+            self.summary.assign(place=self.places),
+            self.overall,
+            self.details,
+            paired=self.paired,
+            fragment=fragment,
         )
 
     def text(self, limit: int | None, hint: str) -> str:
-        return text.audit(self.summary, self.overall, limit=limit, hint=hint)
+        return text.audit(
+            self.summary.assign(place=self.places),
+            self.overall,
+            self.context,
+            paired=self.paired,
+            limit=limit,
+            hint=hint,
+        )
 
 
 def audit(fitted: Fitted, counterfactuals: Any, originals: Any, request: Request) -> AuditResult:
     question = ask(fitted, request)
-    verifier, (reading, sources) = (
-        question.verifier,
-        read_pairs(question, counterfactuals, originals),
-    )
+    reading, sources, places = read_pairs(question, counterfactuals, originals)
     rows = reading.readable()
+    question = question.with_challengers(rows)
+    verifier = question.verifier
     cases = rows if sources is None else sources.take(rows.rows)
     if sources is None and verifier.policy.rules():
         _logger.warning(
@@ -74,7 +89,9 @@ def audit(fitted: Fitted, counterfactuals: Any, originals: Any, request: Request
             **novelty,
             "broken_rules": [
                 "; ".join(
-                    rule_words.statement(verifier.policy, rule) for rule in rules if rule != FLOOR
+                    rule_words.statement(verifier.policy, rule)
+                    for rule in rules
+                    if rule not in (FLOOR, CHALLENGERS)
                 )
                 for rules in verdict.broken
             ],
@@ -98,7 +115,11 @@ def audit(fitted: Fitted, counterfactuals: Any, originals: Any, request: Request
     texts = summary[["verdict", "reason", "broken_rules"]].astype(object)
     unread = {"verdict": "unreadable", "reason": pd.Series(reading.complaints), "broken_rules": ""}
     summary = summary.assign(**texts.fillna(unread).astype(str), valid=summary["valid"].eq(True))
-    summary.insert(0, "row", np.arange(len(summary)) if sources is None else sources.rows)
+    summary.insert(0, "row", places if sources is None else sources.rows)
+    ids = id_cells(reading.table, reading.id, np.arange(len(summary)))
+    if sources is not None and not ids:
+        ids = id_cells(sources.source, question.id_in(sources.source), sources.rows)
+    summary = summary.assign(**ids)
     counts = {name: int((summary["verdict"] == name).sum()) for name in VERDICTS}
     sound = counts["sound"] / len(summary) if len(summary) else np.nan
     overall = {"rows": len(summary), "verdicts": counts, "sound": sound, **against_real}
@@ -113,5 +134,11 @@ def audit(fitted: Fitted, counterfactuals: Any, originals: Any, request: Request
     )
     table = reading.table.take(np.arange(len(summary)))
     return AuditResult(
-        table, summary.reset_index(drop=True), question.context(searched=False), overall, details
+        table,
+        summary.reset_index(drop=True),
+        question.context(searched=False),
+        overall,
+        details,
+        places,
+        sources is not None,
     )

@@ -44,8 +44,8 @@ class Folder:
         self._path, self._fitted, self._size = path.expanduser(), fitted, part_size(fitted)
         self._sources = {_prefix(source): source for source in sources}
         # With no cases, this checks the request and costs nothing.
-        start, table = next(parts_of(fitted, sources[0], self._size))
-        nothing = Part(start, table.take(pd.RangeIndex(0).to_numpy()))
+        first = next(parts_of(fitted, sources[0], self._size))
+        nothing = first._replace(table=first.table.take(pd.RangeIndex(0).to_numpy()))
         manifest = {
             **explain_part(fitted, nothing, request).run,
             "cases_per_part": self._size,

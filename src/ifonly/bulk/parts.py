@@ -1,9 +1,10 @@
-"""A file of cases, explained a part at a time."""
+"""A file of cases, explained, or given its reasons, a part at a time."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -11,11 +12,13 @@ import numpy as np
 import pandas as pd
 
 from ifonly._util.disk import PathLike
+from ifonly.explain.reasons import reasons
 from ifonly.explain.request import Request
 from ifonly.explain.run import explain
 from ifonly.model.fitted import Fitted
 from ifonly.report import export, text
 from ifonly.tables.frames import Table, with_distinct_names
+from ifonly.tables.ids import id_column
 from ifonly.tables.io.files import read_parts
 
 _MOST_ROWS, _MOST_CELLS = 4_096, 1_000_000
@@ -24,6 +27,10 @@ _MOST_ROWS, _MOST_CELLS = 4_096, 1_000_000
 class Part(NamedTuple):
     start: int  # the position of its first case in the file
     table: Table
+    id: str | None  # the column that names the cases, as the file's first part shows
+
+    def named_by(self, given: Any) -> Any:
+        return (self.id or False) if given is None else given
 
 
 class Answered(NamedTuple):
@@ -37,18 +44,22 @@ def part_size(fitted: Fitted) -> int:
 
 
 def parts_of(fitted: Fitted, path: PathLike, size: int) -> Iterator[Part]:
-    start = 0
+    start, id = 0, None
     for frame in read_parts(path, fitted.needs, size):
         table = Table(frame, str(path), origin="file", source_rows=start + np.arange(len(frame)))
-        yield Part(start, fitted.schema.check(with_distinct_names(table)))
+        table = fitted.schema.check(with_distinct_names(table))
+        id = id if start else id_column(table, fitted.schema, fitted.target, None)
+        yield Part(start, table, id)
         start += len(frame)
 
 
 def explain_part(fitted: Fitted, part: Part, request: Request) -> Answered:
-    result = explain(fitted, part.table, request)
-    frame = result.joined()
+    result = explain(fitted, part.table, replace(request, id=part.named_by(request.id)))
+    frame, run = result.joined(), result.context.run
+    if request.id is None:
+        del run["options"]["id"]
     frame["ifonly_row"] += part.start
-    return Answered(frame, text.tally(result.summary), result.context.run)
+    return Answered(frame, text.tally(result.summary), run)
 
 
 def explain_to_file(
@@ -69,3 +80,22 @@ def explain_to_file(
     run = first.run | {"options": first.run["options"] | {"time_limit": limit}}
     export.write((each.frame for each in chain([first], rest)), output, run)
     return tally
+
+
+def reasons_to_file(
+    fitted: Fitted, path: PathLike, output: Path, count: int, reference: Any, **options: Any
+) -> int:
+    """As `reasons`, in memory that does not grow with the file. Gives how many cases have any."""
+    cases, as_text = 0, output.suffix.lower() == ".parquet" and not fitted.schema.numeric.all()
+
+    def frames() -> Iterator[pd.DataFrame]:
+        nonlocal cases
+        for part in parts_of(fitted, path, part_size(fitted)):
+            named = options | {"id": part.named_by(options.get("id"))}
+            found = reasons(fitted, part.table, count, reference, **named)
+            lines = found.with_one_type() if as_text else found.lines
+            cases += lines["row"].nunique()
+            yield lines.assign(row=lines["row"] + part.start)
+
+    export.write(frames(), output)
+    return cases

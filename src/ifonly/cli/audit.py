@@ -1,7 +1,6 @@
 """The command that judges other people's counterfactuals."""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
@@ -28,10 +27,7 @@ def audit(
     fail_under: Annotated[
         float | None, Option(help="Exit with 3 if a smaller share is sound.", metavar="SHARE")
     ] = None,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", help=f"{options.OUTPUTS}, or a report to .html.", metavar="FILE"),
-    ] = None,
+    output: options.ReportOrTable = None,
     json: options.Json = False,
     reading: options.Reading,
 ) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 import ifonly
-from ifonly.cli import audit, explain, fit, price, rules, serve
+from ifonly.cli import audit, explain, fit, plans, price, reasons, rules, serve
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -31,6 +31,8 @@ for command in (
     rules.rules,
     explain.predict,
     explain.explain,
+    reasons.reasons,
+    plans.plans,
     price.price,
     audit.audit,
     fit.compare,

@@ -3,7 +3,7 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
@@ -18,13 +18,11 @@ if TYPE_CHECKING:
     from ifonly.explain.request import Request
     from ifonly.model.fitted import Fitted
 
-_CASES_ON_A_TERMINAL = 8
-
 
 @options.with_groups
 def predict(
     file: options.ModelFile,
-    table: Annotated[str, Argument(metavar="TABLE", help="The cases.")],
+    table: options.Cases,
     *,
     threshold: options.Threshold = None,
     own: options.Own,
@@ -62,7 +60,16 @@ def explain(
     judging: options.Judging,
     searching: options.Searching,
     own: options.Own,
-    by: Annotated[str | None, Option(help="Compare groups of cases.", metavar="COLUMN")] = None,
+    groups: options.Groups,
+    letters: Annotated[
+        Path | None, Option(help="Write a letter for each case here.", metavar="FOLDER")
+    ] = None,
+    template: Annotated[
+        Path | None, Option(help="Your own Jinja template for the letters.", metavar="FILE")
+    ] = None,
+    saved: Annotated[
+        str | None, Option(help="Verify this saved result, and do not search.", metavar="FILE")
+    ] = None,
     output: Annotated[
         str | None,
         Option(
@@ -86,24 +93,26 @@ def explain(
         from ifonly.explainer import fitted_of
         from ifonly.report import export, text
 
-        saved = len(files) > 1 and not fitting.keywords()
-        if not saved and not (len(files) == 1 and fitting.target and not own.network):
+        by, loaded = groups.grouping(), len(files) > 1 and not fitting.keywords()
+        whole = by or json or letters or saved
+        _check_letters(letters, template)
+        if not loaded and not (len(files) == 1 and fitting.target and not own.network):
             raise InputError(
                 "Give either MODEL and TABLE, or TABLE with --target and any options for fitting."
             )
-        tables = bulk.matching(files[1:]) if saved else files
+        tables = bulk.matching(files[1:]) if loaded else files
         request = Request(**judging.keywords(), **searching.keywords())
 
         if cluster or len(tables) > 1 or bulk.names_a_folder(output):
             if (
-                not (saved and output and bulk.names_a_folder(output))
-                or by
-                or json
+                not (loaded and output and bulk.names_a_folder(output))
+                or whole
                 or request.time_limit is not None
             ):
                 raise InputError(
                     "For several tables or a cluster, give MODEL, the tables and -o FOLDER/, with "
-                    "its slash; --by, --json and --time-limit do not go with a folder."
+                    "its slash; --by, --json, --letters, --saved and --time-limit do not go with a "
+                    "folder."
                 )
             tally = bulk.explain_into_folder(
                 files[0], tables, output, cluster, own.keywords(), reading, request
@@ -113,8 +122,8 @@ def explain(
             return
 
         file, table = Path(output) if output else None, reading.file(tables[0])
-        check_export(file, [files[0], table, own.file], report=True)
-        if saved:
+        check_export(file, [files[0], table, own.file, saved, template], report=True)
+        if loaded:
             fitted = load_aloud(files[0], own.keywords())
         else:
             training = check_request(table, fitting.keywords(), request, by, refits=bool(own.model))
@@ -128,34 +137,59 @@ def explain(
                 **fitting.keywords(),
             )
             fitted, request = fitted_of(explainer), replace(request, rules=None)
-        if file and not (by or json or export.is_report(file)):
+        if file and not (whole or export.is_report(file)):
             with progress_bars():
                 tally = explain_to_file(fitted, table, file, request)
             print(text.tally_in_words(tally))
             say(f"Saved {output}.")
         else:
-            _explain_whole(fitted, table, request, file, json, by)
+            _explain_whole(
+                fitted, table, request, by, saved, _Outputs(file, json, letters, template)
+            )
+
+
+class _Outputs(NamedTuple):
+    file: Path | None
+    json: bool
+    letters: Path | None
+    template: Path | None
+
+
+def _check_letters(letters: Path | None, template: Path | None) -> None:
+    from ifonly.explain.letters import check_letters
+    from ifonly.report.letters import renderer
+
+    if template and not letters:
+        raise InputError("--template is for letters; add --letters FOLDER.")
+    if letters:
+        check_letters(letters, 0)
+        renderer(template)
 
 
 def _explain_whole(
-    fitted: "Fitted",
-    table: Any,
-    request: "Request",
-    output: Path | None,
-    json: bool,
-    by: str | None,
+    fitted: "Fitted", table: Any, request: "Request", by: Any, saved: str | None, outputs: _Outputs
 ) -> None:
-    from ifonly.explain import run
-    from ifonly.report import text
+    from ifonly.explain import letters, rereading, run
+    from ifonly.reasons.reference import reference_rows
+    from ifonly.report import text, words
 
     cases = fitted.open(table)
     if by:
-        cases.position(by)
+        by.of(cases)
+    if outputs.letters:
+        reference_rows(fitted, "near")
     with progress_bars():
-        result = run.explain(fitted, cases, request)
-    limit = _CASES_ON_A_TERMINAL if sys.stdout.isatty() else None
-    shown = text.counts(result.summary) if output or json else result.text(limit, HINT)
-    deliver(result, output, json, shown, by=by)
+        if saved:
+            result = rereading.read_explanations(fitted, saved, cases, request)
+        else:
+            result = run.explain(fitted, cases, request)
+    limit = options.CASES_ON_A_TERMINAL if sys.stdout.isatty() else None
+    shown = text.counts(result.summary) if any(outputs) else result.text(limit, HINT)
+    deliver(result, outputs.file, outputs.json, shown, by=by)
     if by:
-        across = text.across_cases(result.leans_on(), result.by(by))
-        print(f"\n{across}", file=sys.stderr if json else sys.stdout)
+        across = f"\n{text.leaning(result.leans_on())}\n\n{text.by_group(result.by(by))}"
+        print(across, file=sys.stderr if outputs.json else sys.stdout)
+    if outputs.letters:
+        with progress_bars():
+            written = letters.write_letters(result, outputs.letters, outputs.template)
+        say(f"Saved {words.plural(len(written), 'letter')} in {outputs.letters}.")

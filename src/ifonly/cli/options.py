@@ -20,6 +20,8 @@ def _in_panel(panel: str, text: str, metavar: str) -> Any:
 
 
 _fitting, _reading = partial(_in_panel, "Fitting"), partial(_in_panel, "Reading files")
+_grouping = partial(_in_panel, "Groups")
+CASES_ON_A_TERMINAL = 8
 OUTPUTS = "Write every row to .csv, .tsv, .xlsx, .parquet or .json"
 
 
@@ -72,11 +74,28 @@ Threshold = Annotated[
     str | None,
     Option(help="Give LABEL from this probability on, or from a column's.", metavar="LABEL=P"),
 ]
+Challengers = Annotated[
+    list[str] | None,
+    Option(
+        "--challengers",
+        help="A model, or a list, that must accept too. Repeatable.",
+        metavar="FILE|MODULE:NAME",
+    ),
+]
+Id = Annotated[
+    str | None, Option("--id", help="The column that names each case.", metavar="COLUMN")
+]
+Norm = Annotated[str, Option(help="l1 for few changes, l2 for small ones.", metavar="l1|l2")]
+TimeLimit = Annotated[float | None, Option(help="For the search.", metavar="SECONDS")]
 Seed = Annotated[int, Option(help="One seed gives one result.", metavar="N")]
 Output = Annotated[
     Path | None,
     Option("--output", "-o", help=f"{OUTPUTS}.", metavar="FILE"),
 ]
+ReportOrTable = Annotated[
+    Path | None, Option("--output", "-o", help=f"{OUTPUTS}, or a report to .html.", metavar="FILE")
+]
+Cases = Annotated[str, Argument(metavar="TABLE", help="The cases.")]
 Json = Annotated[bool, Option("--json", help="Print every row as JSON.")]
 
 
@@ -130,26 +149,62 @@ class Own:
 
 
 @dataclass
-class Judging:
+class Asking:
     desired: Desired = None
     at_least: AtLeast = None
     at_most: AtMost = None
     rules: Rules = None
-    confidence: Confidence = "auto"
-    plausible: Plausible = "true"
-    no_plausible: NoPlausible = False
     threshold: Threshold = None
+    id: Id = None
 
     def keywords(self) -> dict[str, Any]:
-        levels, floors = {"auto": "auto", "none": None}, {"true": True, "false": False}
         return {
             "desired": _desired(self.desired or [], self.at_least or [], self.at_most or []),
             "rules": self.rules,
+            "threshold": threshold(self.threshold),
+            "id": self.id,
+        }
+
+
+@dataclass
+class Judging(Asking):
+    confidence: Confidence = "auto"
+    plausible: Plausible = "true"
+    no_plausible: NoPlausible = False
+    challengers: Challengers = None
+
+    def keywords(self) -> dict[str, Any]:
+        from ifonly.explain.request import as_models
+
+        levels, floors = {"auto": "auto", "none": None}, {"true": True, "false": False}
+        given = (imported("--challengers", name) for name in self.challengers or ())
+        return super().keywords() | {
             "confidence": _word_or_number("--confidence", self.confidence, levels, "0.9"),
             "plausible": not self.no_plausible
             and _word_or_number("--plausible", self.plausible, floors, "0.1"),
-            "threshold": threshold(self.threshold),
+            "challengers": [model for each in given for model in as_models(each)],
         }
+
+
+@dataclass
+class Groups:
+    by: Annotated[
+        list[str] | None, _grouping("Compare groups of cases. Repeat to cross columns.", "COLUMN")
+    ] = None
+    bands: Annotated[
+        list[str] | None, _grouping("Where a number's bands start, as in age=25,60.", "COLUMN=X,X")
+    ] = None
+    reference: Annotated[
+        list[str] | None, _grouping("The group to compare with; one for each --by.", "VALUE")
+    ] = None
+
+    def grouping(self) -> Any:
+        from ifonly.tables.grouping import grouping
+
+        bands: Any = {}
+        for name, _, ends in (text.rpartition("=") for text in self.bands or ()):
+            bands[name] = [_named_number("--bands", end, "age=25,60")[1] for end in ends.split(",")]
+        return grouping(self.by, self.reference, bands.get("", bands) or None)
 
 
 @dataclass
@@ -157,31 +212,17 @@ class Searching:
     """Each goes to `Request` under its own name."""
 
     count: Annotated[int, Option(help="Answers for each case, at most.", metavar="N")] = 1
-    norm: Annotated[str, Option(help="l1 for few changes, l2 for small ones.", metavar="l1|l2")] = (
-        "l1"
-    )
-    challengers: Annotated[
-        list[str] | None,
-        Option(
-            "--challengers",
-            help="A model, or a list, that must accept too. Repeatable.",
-            metavar="FILE|MODULE:NAME",
-        ),
-    ] = None
+    norm: Norm = "l1"
     method: Annotated[str, Option(help="auto, gradient, saliency or wachter.", metavar="NAME")] = (
         "auto"
     )
     prove: Annotated[bool, Option("--prove", help="Spend longer on proving costs least.")] = False
     ranges: Annotated[bool, Option("--ranges", help="Say how far a number may be missed.")] = False
-    time_limit: Annotated[float | None, Option(help="For the search.", metavar="SECONDS")] = None
+    time_limit: TimeLimit = None
     seed: Seed = 0
 
     def keywords(self) -> dict[str, Any]:
-        from ifonly.explain.request import as_models
-
-        given = (imported("--challengers", name) for name in self.challengers or ())
-        challengers = [model for each in given for model in as_models(each)]
-        return asdict(self) | {"challengers": challengers, "method": _method(self.method)}
+        return asdict(self) | {"method": _method(self.method)}
 
 
 @dataclass

@@ -25,7 +25,7 @@ def check_export(output: Path | None, inputs: list[Any], *, report: bool = False
 
 
 def check_request(
-    table: Any, fitting: dict[str, Any], request: "Request", by: str | None, *, refits: bool
+    table: Any, fitting: dict[str, Any], request: "Request", by: Any, *, refits: bool
 ) -> Any:
     """A request, against a table that has yet to be fitted. Gives that table, opened."""
     import numpy as np
@@ -39,7 +39,9 @@ def check_request(
     ignore, categorical = (tuple(fitting.get(key, ())) for key in ("ignore", "categorical"))
     table = open_training_table(table, fitting["target"], ignore, categorical)
     if by:
-        table.position(by)
+        by.of(table)
+    if request.id is not None:
+        table.position(request.id)
     data = read_training_data(table, fitting["target"], fitting.get("task"), ignore, categorical)
     how = Inference(fitting.get("inference", "auto"), fitting.get("hidden"), fitting.get("draws"))
     read_confidence(request.confidence, how.most_checking(refits=refits))

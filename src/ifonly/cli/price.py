@@ -30,7 +30,6 @@ def price(
     with running():
         from ifonly.explain import price
         from ifonly.explain.request import Request
-        from ifonly.report import text
 
         if judging.confidence != "auto" or searching.count != 1:
             raise InputError("price takes --confidences, and no --confidence or --count.")
@@ -44,4 +43,4 @@ def price(
         request = Request(**judging.keywords(), **searching.keywords())
         fitted = load_aloud(file, own.keywords())
         result = price.price(fitted, fitted.open(reading.file(table)), request, asked)
-        deliver(result, output, json, text.price_of_certainty(result.summary, result.goal))
+        deliver(result, output, json, result.text())

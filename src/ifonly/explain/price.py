@@ -12,6 +12,7 @@ from ifonly.errors import InputError
 from ifonly.explain.request import Request, read_confidence
 from ifonly.explain.run import explain
 from ifonly.model.fitted import Fitted
+from ifonly.report import text
 from ifonly.report.lines import Lines
 from ifonly.tables.frames import Table
 from ifonly.verify.verifier import votes_needed
@@ -22,6 +23,11 @@ _CONFIDENCES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 @dataclass(frozen=True, eq=False)
 class PriceResult(Lines):
     goal: str
+    changes: list[str]  # of each line, for people
+
+    def text(self) -> str:
+        key = self.context.confidence_in_words
+        return text.price_of_certainty(self.summary, self.goal, self.changes, key)
 
     def save(self, path: PathLike) -> None:
         self.save_table(path)
@@ -49,7 +55,7 @@ def price(fitted: Fitted, case: Table, request: Request, confidences: Any) -> Pr
     costs = np.nan_to_num([result.summary["cost"].item() for result in results], nan=np.inf)
     results = [results[at + costs[at:].argmin()] for at in range(len(results))]
     summary = pd.concat([result.summary for result in results], ignore_index=True)
-    summary = summary.drop(columns=["row", "rank"])
+    summary = summary.drop(columns=["row", "rank", "id"], errors="ignore")
     summary.insert(0, "asked", asked)
     rows = replace(
         results[0].rows, frame=pd.concat([r.rows.frame for r in results]), source_rows=None
@@ -58,4 +64,5 @@ def price(fitted: Fitted, case: Table, request: Request, confidences: Any) -> Pr
     run = context.run | {
         "options": context.run["options"] | {"confidence": asked, "time_limit": request.time_limit}
     }
-    return PriceResult(rows, summary, replace(context, run=run), results[0].details.goals[0])
+    said = ["; ".join(map(str, r.phrases(0))) or r.summary["changes"].item() for r in results]
+    return PriceResult(rows, summary, replace(context, run=run), results[0].details.goals[0], said)

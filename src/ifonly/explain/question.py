@@ -22,6 +22,7 @@ from ifonly.rules.evidence import disagreements
 from ifonly.rules.spec import RuleSet, as_rules
 from ifonly.tables.cells import plain, spell
 from ifonly.tables.frames import Table
+from ifonly.tables.ids import id_column
 from ifonly.tables.rows import unchanged
 from ifonly.verify.cases import Cases
 from ifonly.verify.desired import for_each_case, read_goal, read_threshold
@@ -38,6 +39,7 @@ class Reading(NamedTuple):
     codes: np.ndarray
     complaints: dict[int, str]
     goal: Goal
+    id: str | None  # the column that names the cases
 
     def readable(self) -> Cases:
         rows = np.delete(np.arange(len(self.table)), list(self.complaints))
@@ -70,7 +72,18 @@ class Question:
 
         desired, threshold = self.request.desired, for_each_case(self.threshold, opened)
         goal = read_goal(desired, fitted.target, threshold, len(codes), probabilities)
-        return Reading(opened, codes, complaints, goal)
+        return Reading(opened, codes, complaints, goal, self.id_in(opened))
+
+    def id_in(self, table: Table) -> str | None:
+        return id_column(table, self.fitted.schema, self.fitted.target, self.request.id)
+
+    def require_one_way(self, cases: Cases, what: str) -> None:
+        """Left to the default, those who have the good outcome would be told how to lose it."""
+        if self.request.desired is None and (cases.goal[0] != cases.goal[0][:1]).any():
+            raise InputError(
+                f"These cases have different decisions, so say which one {what} are to reach, "
+                "with desired (--desired)."
+            )
 
     def with_challengers(self, cases: Cases) -> "Question":
         """They are tried on some of the cases."""
@@ -108,6 +121,7 @@ class Question:
             "model": fitted.decider and fitted.decider.kind,
             "challengers": [each.kind for each in verifier.challengers],
         }
+        options |= {} if request.id is None else {"id": request.id}
         run = {
             "version": __version__,
             "model_sha256": file_checksum(fitted),

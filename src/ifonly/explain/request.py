@@ -21,7 +21,7 @@ _FLAGS = ("prove", "ranges")
 
 @dataclass(kw_only=True)
 class Request:
-    """The options of `Explainer.explain`, which describes them. An audit uses the first five.
+    """The options of `Explainer.explain`, which describes them. An audit stops before `count`.
 
     Making one refuses whatever can be refused without a fitted model; a `Question` checks the rest.
     """
@@ -32,6 +32,7 @@ class Request:
     threshold: Any = None
     rules: Any = None  # becomes a `RuleSet`, unless it is None for those of the model
     challengers: Any = None  # becomes a list
+    id: Any = None
     count: int = 1
     norm: str = "l1"
     method: Any = "auto"
@@ -52,6 +53,8 @@ class Request:
         for name in _FLAGS:
             if not isinstance(given := getattr(self, name), bool | np.bool_):
                 raise InputError(f"{name} must be true or false, not {given!r}.")
+        if not isinstance(self.id, str | int | None):
+            raise InputError(f"id must be the name of a column, not a {type(self.id).__name__}.")
         require_choice("norm", self.norm, NORMS)
         if not (isinstance(self.method, str) and self.method == "auto"):
             _check_method(self.method)
@@ -71,9 +74,8 @@ class Request:
         names = [field.name for field in fields(self)]
         options = {name: getattr(self, name) for name in names[names.index("count") : -1]}
         for name in _FLAGS:
-            if not options[
-                name
-            ]:  # so that a folder of parts from an earlier release can be resumed
+            # So that a folder of parts from an earlier release can be resumed.
+            if not options[name]:
                 del options[name]
         return options | {"method": str(self.method)}
 

@@ -1,22 +1,50 @@
 """All that `explain` found. `Explanations` is its public face; front ends use it directly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ifonly.errors import InputError
 from ifonly.explain.carried import with_carried_columns
 from ifonly.explain.challengers import OtherModels
+from ifonly.explain.question import Question, Reading
+from ifonly.reasons.effects import Attribution
+from ifonly.reasons.ranking import PRINCIPAL, ranked
 from ifonly.report import groups, pages, text
 from ifonly.report.changes import Phrase, as_frame, phrases
 from ifonly.report.context import Details
 from ifonly.report.lines import Reportable
 from ifonly.tables.decode import decode
 from ifonly.tables.frames import Table
+from ifonly.tables.grouping import Grouping
 from ifonly.verify.cases import Cases
 from ifonly.verify.verifier import challenger_margins
+
+_MOST_SLOW_REASONS = 20
+
+
+class Asked:
+    """The question and its cases, for the reasons. A pickle leaves them out, to stay small."""
+
+    def __init__(self, question: Question | None = None, reading: Reading | None = None) -> None:
+        self.question, self.reading = question, reading
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Asked, ()
+
+    def __deepcopy__(self, _: Any) -> "Asked":
+        return self
+
+    def opened(self) -> tuple[Question, Reading]:
+        if self.question is None or self.reading is None:
+            raise InputError(
+                "A pickled result no longer has its model; save it as a table, and open that with "
+                "read_explanations."
+            )
+        return self.question, self.reading
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +57,7 @@ class ExplainResult(Reportable):
     answers: Cases  # the verified rows
     fallback_codes: np.ndarray  # for each `none` line
     others: OtherModels
+    asked: Asked = field(default_factory=Asked)
 
     @cached_property
     def changes(self) -> pd.DataFrame:
@@ -42,8 +71,17 @@ class ExplainResult(Reportable):
         rows = decode(self.context.schema, self.rows.take(lines), old, new)
         return with_carried_columns(self.context.policy, rows, old, new)
 
-    def by(self, column: str | int) -> pd.DataFrame:
-        return groups.by_group(self.summary, self.cases.column(column))
+    def reasons(self, rows: list[int]) -> dict[int, list[dict[str, Any]]]:
+        """The principal reasons of those readable cases, without their confidence."""
+        attribution, cases = self._attribution(), self.asked.opened()[1].readable()
+        lines = ranked(attribution, cases.take(np.searchsorted(cases.rows, rows)), PRINCIPAL)
+        by_case: dict[int, list[dict[str, Any]]] = {row: [] for row in rows}
+        for line in lines[lines["effect"] > 0].to_dict("records"):
+            by_case[line["row"]].append(line)
+        return by_case
+
+    def by(self, grouping: Grouping) -> pd.DataFrame:
+        return groups.by_group(self.summary, grouping.of(self.cases))
 
     def leans_on(self) -> pd.DataFrame:
         return groups.by_column(self.summary, self.changes)
@@ -57,20 +95,41 @@ class ExplainResult(Reportable):
         ]
         return np.array(accepted).reshape(len(adopted), len(answers))
 
-    def page(self, by: str | int | None = None, *, fragment: bool = False) -> str:
-        grouped = [
-            self.by(name) for name in (self.context.fixed_categories() if by is None else [by])
-        ]
+    def page(self, by: Grouping | None = None, *, fragment: bool = False) -> str:
+        grouped, best = list(map(self.by, self.context.groupings(by))), self.details.new.copy()
+        best[self.summary["status"] == "none"] = self.fallback_codes
+        reasons_of = None if fragment else self._reasons_to_show
+        details = self.details._replace(new=best)
         return pages.explanations(
-            self.context, self.summary, self.changes, self.details, grouped, fragment=fragment
+            self.context,
+            self.summary,
+            self.changes,
+            details,
+            grouped,
+            reasons_of,
+            fragment=fragment,
         )
 
-    def text(self, limit: int | None, hint: str) -> str:
-        def of(line: int) -> list[Phrase]:
-            return (
-                []
-                if self.rows.image_shape
-                else phrases(self.context.policy, *self.details.cells(line))
-            )
+    def phrases(self, line: int) -> list[Phrase]:
+        """None for an image."""
+        if self.rows.image_shape:
+            return []
+        return phrases(self.context.policy, *self.details.cells(line))
 
-        return text.explanations(self.summary, of, self.details.goals, limit=limit, hint=hint)
+    def text(self, limit: int | None, hint: str) -> str:
+        goals = self.details.goals
+        return text.explanations(
+            self.summary, self.phrases, goals, self.context, limit=limit, hint=hint
+        )
+
+    def _reasons_to_show(self, rows: list[int]) -> dict[int, list[dict[str, Any]]]:
+        """None where they cannot be had, and only the first few where they are slow."""
+        try:
+            exact = self._attribution().is_exact
+            return self.reasons(rows if exact else rows[:_MOST_SLOW_REASONS])
+        except InputError:
+            return {}
+
+    def _attribution(self) -> Attribution:
+        question = self.asked.opened()[0]
+        return Attribution(question.fitted, question.verifier, "near", 0)

@@ -1,7 +1,7 @@
 """`explain`, from a table of cases to its result. Start reading here."""
 
 from dataclasses import replace
-from math import isfinite
+from math import inf, isfinite
 from time import monotonic
 from typing import Any
 
@@ -15,7 +15,7 @@ from ifonly.explain.challengers import OtherModels
 from ifonly.explain.question import Question, Reading, ask
 from ifonly.explain.ranges import ranges_of
 from ifonly.explain.request import Request
-from ifonly.explain.result import ExplainResult
+from ifonly.explain.result import Asked, ExplainResult
 from ifonly.explain.summary import Columns, find, unanswered
 from ifonly.model.fitted import Fitted
 from ifonly.report import changes, words
@@ -24,6 +24,7 @@ from ifonly.report.verdicts import goals_in_words, values_of
 from ifonly.search.choose import searcher_for
 from ifonly.tables.decode import decode, differences
 from ifonly.tables.frames import Table
+from ifonly.tables.ids import id_cells
 from ifonly.verify.cases import Cases
 from ifonly.verify.goal import goal_rows
 
@@ -39,7 +40,7 @@ def explain(fitted: Fitted, table: Any, request: Request) -> ExplainResult:
     method = request.published_method
     searcher = searcher_for(question.verifier, request.seed, method, method and question.guides())
     search = Search(question.verifier, searcher, request.count, deadline, request.prove)
-    return _result(question, search, reading, *_answer(search, reading))
+    return result_of(question, reading, *_answer(search, reading), deadline=deadline)
 
 
 def _answer(search: Search, reading: Reading) -> tuple[Columns, np.ndarray, np.ndarray, np.ndarray]:
@@ -59,6 +60,13 @@ def _answer(search: Search, reading: Reading) -> tuple[Columns, np.ndarray, np.n
             outputs[cases.rows[at]], confidences[cases.rows[at]] = before.output, before.confidence
         parts.append(lines)
         answers.append(codes)
+    return *in_order(reading, parts, answers), outputs, confidences
+
+
+def in_order(
+    reading: Reading, parts: list[Columns], answers: list[np.ndarray]
+) -> tuple[Columns, np.ndarray]:
+    """Those lines and their rows, with a line for each unreadable case."""
     if reading.complaints:
         rows = np.array(list(reading.complaints))
         parts.append(unanswered(rows, "unreadable", list(reading.complaints.values())))
@@ -68,17 +76,17 @@ def _answer(search: Search, reading: Reading) -> tuple[Columns, np.ndarray, np.n
         name: np.concatenate([p.get(name, np.full(len(p["row"]), np.nan)) for p in parts])[order]
         for name in parts[0]
     }
-    return lines, np.vstack(answers)[order], outputs, confidences
+    return lines, np.vstack(answers)[order]
 
 
-def _result(
+def result_of(
     question: Question,
-    search: Search,
     reading: Reading,
     lines: Columns,
     best: np.ndarray,
     outputs: np.ndarray,
     confidences: np.ndarray,
+    deadline: float = inf,
 ) -> ExplainResult:
     fitted, rows = question.fitted, lines["row"]
     old, policy, asked = reading.codes[rows], question.verifier.policy, question.request.ranges
@@ -86,24 +94,29 @@ def _result(
         goal_rows(reading.goal, rows),
         np.where(lines["status"][:, None] == "found", best, old),
     )
-    ranges = ranges_of(search, Cases(reading.table, rows, old, goal), new, asked=asked)
+    ranges = ranges_of(
+        question.verifier, Cases(reading.table, rows, old, goal), new, deadline, asked=asked
+    )
     sentences = changes.in_words(policy, old, new, ranges, images=bool(fitted.schema.image_shape))
     lines |= {"changed": differences(old, new).sum(axis=1), "changes": np.array(sentences, object)}
     lines |= {name: lines.pop(name) for name in ("bound", "obstacle")}  # newer columns come last
     summary = pd.DataFrame(
         {name: pd.array(v, dtype=_TEXT) if v.dtype == object else v for name, v in lines.items()},
         copy=False,
-    )
+    ).assign(**id_cells(reading.table, reading.id, rows))
     originals = reading.table.take(rows)
     table = with_carried_columns(policy, decode(fitted.schema, originals, old, new), old, new)
     found = np.flatnonzero(lines["status"] == "found")
     verified = Cases(table, found, new[found], goal_rows(goal, found))
     goals, values = goals_in_words(fitted.target, reading.goal), values_of(fitted.target, outputs)
+    cases = reading.table.take(
+        np.arange(len(reading.table))
+    )  # a copy, which the caller cannot edit
     return ExplainResult(
         without_target(fitted, table),
         summary,
         question.context(searched=True),
-        reading.table.take(np.arange(len(reading.table))),  # a copy, which the caller cannot edit
+        cases,
         asked,
         Details(
             goals, old, new, values[rows], confidences[rows], getattr(goal, "rule", None), ranges
@@ -111,6 +124,7 @@ def _result(
         verified,
         best[lines["status"] == "none"],
         OtherModels.beside(fitted, question.threshold),
+        Asked(question, reading._replace(table=cases)),
     )
 
 

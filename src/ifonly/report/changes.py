@@ -1,15 +1,20 @@
 """Changed cells in the words that the rules give them."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ifonly.report.words import plural
+from ifonly.report.words import as_sentence, number, plural, series
 from ifonly.rules.column_policy import ColumnPolicy
 from ifonly.rules.policy import Policy
 from ifonly.tables.cells import spell
+from ifonly.tables.columns import NumberColumn
 from ifonly.tables.decode import differences
+
+_YEARS = (1800, 2200)  # which are written without a separator
 
 
 class Phrase(NamedTuple):
@@ -19,28 +24,55 @@ class Phrase(NamedTuple):
     old: str
     new: str  # with its range, if it has one
     follows: bool  # from a formula
+    rises: bool | None  # None for a category, or a missing cell
 
     def __str__(self) -> str:
         opening = f"so {self.label}" if self.follows else f"{self.label}:"
         return f"{opening} {self.old} → {self.new}"
 
 
-def phrase(column: ColumnPolicy, old: float, new: float, low: float, high: float) -> Phrase:
-    low, high = float(low), float(high)
-    text = value_in_words(column, new)
+def phrase(
+    column: ColumnPolicy, old: float, new: float, low: float, high: float, *, grouped: bool = True
+) -> Phrase:
+    low, high, said = float(low), float(high), partial(value_in_words, column, grouped=grouped)
+    text = said(new)
     if low < high:
-        least, most = value_in_words(column, low), value_in_words(column, high)
+        least, most = said(low), said(high)
         limits = [f"at least {least}"] * (low > getattr(column.column, "minimum", low))
         limits += [f"at most {most}"] * (high < getattr(column.column, "maximum", high))
         filled = np.isnan(old) and ", and ".join(limits)
         text += f" ({filled or f'anywhere from {least} to {most}'})"
-    return Phrase(column.label, value_in_words(column, old), text, column.derived)
+    amounts = isinstance(column.column, NumberColumn) and not np.isnan(old + new)
+    return Phrase(
+        column.label, said(old), text, column.derived, bool(new > old) if amounts else None
+    )
 
 
-def value_in_words(column: ColumnPolicy, code: float) -> str:
+def value_in_words(column: ColumnPolicy, code: float, *, grouped: bool = True) -> str:
     if code != code:
         return "missing"
-    return f"{spell(column.column.value(float(code)))} {column.rule.unit or ''}".rstrip(" ")
+    kind = column.column
+    if isinstance(kind, NumberColumn) and grouped:
+        value = number(
+            float(code), grouped=not _YEARS[0] <= kind.minimum <= kind.maximum <= _YEARS[1]
+        )
+    else:
+        value = spell(kind.value(float(code)))
+    return f"{value} {column.rule.unit or ''}".rstrip(" ")
+
+
+def plain_label(column: ColumnPolicy) -> str:
+    """For someone who has never seen the table."""
+    name = " ".join(column.column.name.replace("_", " ").split()) or column.column.name
+    return column.rule.label or f"{name[:1].upper()}{name[1:]}"
+
+
+def instruction(cells: Sequence[Any]) -> str:
+    """One answer's phrases as a sentence."""
+    verbs = {True: "raise", False: "lower", None: "change"}
+    parts = [f"{verbs[c.rises]} {c.label} from {c.old} to {c.new}" for c in cells if not c.follows]
+    follow = [f"{c.label} goes from {c.old} to {c.new}" for c in cells if c.follows]
+    return as_sentence(", so ".join(filter(None, [series(parts), " and ".join(follow)])))
 
 
 def changed_columns(policy: Policy, old: np.ndarray, new: np.ndarray) -> list[int]:
@@ -49,9 +81,11 @@ def changed_columns(policy: Policy, old: np.ndarray, new: np.ndarray) -> list[in
     return sorted(changed, key=lambda at: policy.columns[at].derived)
 
 
-def phrases(policy: Policy, old: np.ndarray, new: np.ndarray, ranges: np.ndarray) -> list[Phrase]:
+def phrases(
+    policy: Policy, old: np.ndarray, new: np.ndarray, ranges: np.ndarray, *, grouped: bool = True
+) -> list[Phrase]:
     return [
-        phrase(policy.columns[at], old[at], new[at], *ranges[:, at])
+        phrase(policy.columns[at], old[at], new[at], *ranges[:, at], grouped=grouped)
         for at in changed_columns(policy, old, new)
     ]
 
@@ -59,13 +93,13 @@ def phrases(policy: Policy, old: np.ndarray, new: np.ndarray, ranges: np.ndarray
 def in_words(
     policy: Policy, old: np.ndarray, new: np.ndarray, ranges: np.ndarray, *, images: bool
 ) -> list[str]:
-    """Each row's changes."""
+    """Each row's changes. Programs read these too, so the numbers have no separators."""
     if images:
         return [
             plural(count, "pixel") * bool(count) for count in differences(old, new).sum(1).tolist()
         ]
     rows = zip(old, new, ranges.swapaxes(0, 1), strict=True)
-    return ["; ".join(map(str, phrases(policy, *row))) for row in rows]
+    return ["; ".join(map(str, phrases(policy, *row, grouped=False))) for row in rows]
 
 
 def as_frame(

@@ -7,10 +7,11 @@ import numpy as np
 
 from ifonly.draws.threshold import Threshold, decide
 from ifonly.report import words
-from ifonly.report.changes import changed_columns, phrase
+from ifonly.report.changes import changed_columns, phrase, value_in_words
 from ifonly.rules.policy import Policy
 from ifonly.tables.cells import spell
 from ifonly.tables.columns import NumberColumn
+from ifonly.tables.grouping import Grouping
 from ifonly.tables.schema import Schema
 from ifonly.tables.target import ClassTarget, Target
 
@@ -40,7 +41,7 @@ class Details(NamedTuple):
 class Change(NamedTuple):
     """A changed cell over its column's real distribution. Places run from 0 to 1."""
 
-    name: str
+    label: str
     old: str
     new: str
     follows: bool  # from a formula
@@ -65,15 +66,25 @@ class Context:
     has_probabilities: bool
     run: dict[str, Any]
 
-    def fixed_categories(self) -> list[str]:
-        """What cannot be changed is what advice should be compared by."""
+    def groupings(self, given: Grouping | None) -> list[Grouping]:
+        """By default, advice is compared by what cannot be changed."""
+        if given is not None:
+            return [given]
         return [
-            rules.column.name
+            Grouping(rules.column.name)
             for rules, numeric in zip(self.policy.columns, self.schema.numeric, strict=True)
             if rules.fixed and not numeric and rules.column.width <= _MOST_GROUPS
         ][:_MOST_GROUPINGS]
 
-    def decision(self, details: Details, line: int) -> str:
+    @property
+    def confidence_in_words(self) -> str:
+        return words.what_confidence_is(self.checking, self.draws)
+
+    def label_in(self, goal: str) -> str:
+        """A class without the target's name."""
+        return goal.removeprefix(f"{self.target.names[0]} = ")
+
+    def decision(self, details: Details, line: int, *, odds: bool = True) -> str:
         """In words; empty if the case was never predicted."""
         values = details.values_before[line]
         if np.isnan(values).any():
@@ -81,22 +92,24 @@ class Context:
         if not isinstance(self.target, ClassTarget):
             return words.number_outcome(self.target.names, values.tolist())
         given = int(decide(values, details.threshold and details.threshold.take(line)))
-        odds = f" (probability {values[given]:.2f})" * self.has_probabilities
-        return f"{self.target.names[0]} = {spell(self.target.classes[given])}{odds}"
+        label = spell(self.target.classes[given])
+        probability = f" (probability of {label} {values[given]:.2f})"
+        return f"{self.target.names[0]} = {label}{probability * (odds and self.has_probabilities)}"
 
     def changes(self, old: np.ndarray, new: np.ndarray, ranges: np.ndarray) -> list[Change]:
         changed = changed_columns(self.policy, old, new)
         return [self._change(at, float(old[at]), float(new[at]), ranges[:, at]) for at in changed]
 
     def _change(self, at: int, old: float, new: float, span: np.ndarray) -> Change:
-        column, said = self.schema.columns[at], phrase(self.policy.columns[at], old, new, *span)
+        column, rules = self.schema.columns[at], self.policy.columns[at]
+        said = phrase(rules, old, new, *span)
         if np.isnan(old + new):
-            return Change(*said, None, [], 0, 0, ("", ""))
+            return Change(*said, [], 0, 0, ("", ""))
         if isinstance(column, NumberColumn):
             heights, places, (low, high) = self._histogram(at, column, np.array([old, new]))
-            ends = spell(column.value(low)), spell(column.value(high))
+            ends = value_in_words(rules, low), value_in_words(rules, high)
         else:
-            ranks, shares = self.policy.columns[at].ranks, np.array(column.shares)
+            ranks, shares = rules.ranks, np.array(column.shares)
             common = np.argsort(-shares, kind="stable")[:_MOST_BARS]
             shown = np.union1d(common, [int(old), int(new)])
             shown = shown[
@@ -110,9 +123,8 @@ class Context:
                 f"{shares[int(old)]:.0%} of rows have the old value",
                 f"{shares[int(new)]:.0%} the new",
             )
-        rises = new > old if isinstance(column, NumberColumn) else None
         scaled = (heights / (heights.max(initial=0) or 1)).tolist()
-        return Change(*said, rises, scaled, places[0], places[1], ends)
+        return Change(*said, scaled, places[0], places[1], ends)
 
     def _histogram(
         self, at: int, column: NumberColumn, marks: np.ndarray

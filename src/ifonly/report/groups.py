@@ -1,14 +1,26 @@
 """Answers across cases: by column, and by group."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
 from ifonly._util import intervals
-from ifonly.tables.cells import holds_numbers, spell
+from ifonly._util.intervals import Estimate
+from ifonly.report.words import series
+from ifonly.tables.cells import spell
+from ifonly.tables.grouping import Groups
 
-# A number column with more values than this is cut into quarters.
-_MOST_NUMBERED_GROUPS = 12
-_SEARCHED = ("found", "none", "timeout")
+SEARCHED = ("found", "none", "timeout")
+SMALL = 30  # a group with fewer cases that needed an answer
+_REAL = "which is more than noise"
+_ESTIMATES = ("found_rate", "cost", "found_rate_gap", "cost_gap")
+_COLUMNS = [
+    *("cases", "searched", "found"),
+    *(f"{name}{end}" for name in _ESTIMATES for end in ("", "_low", "_high")),
+    *("reference", "small", "conclusion"),
+]
 
 
 def by_column(summary: pd.DataFrame, changes: pd.DataFrame) -> pd.DataFrame:
@@ -29,31 +41,93 @@ def shares_of(counts: pd.Series, answers: int) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["column", "answers", "share", "share_low", "share_high"])
 
 
-def by_group(summary: pd.DataFrame, values: pd.Series) -> pd.DataFrame:
-    """`values` has a cell for each case, as it stood."""
-    cases, name = summary[summary["rank"] == 0].reset_index(drop=True), str(values.name)
-    values = values.reset_index(drop=True)
-    if holds_numbers(values) and values.nunique() > _MOST_NUMBERED_GROUPS:
-        quarters = pd.qcut(values.astype(float), 4, duplicates="drop")
-        ends = values.groupby(quarters, observed=False).agg(["min", "max"]).dropna()
-        quarters = quarters.cat.remove_unused_categories()
-        values = quarters.cat.rename_categories(
-            [f"{spell(low)} to {spell(high)}" for low, high in ends.to_numpy()]
+class _Outcomes(NamedTuple):
+    """Of a group's cases that needed an answer."""
+
+    found: np.ndarray
+    costs: np.ndarray
+
+    def gaps(self, other: "_Outcomes", level: float = 0.95) -> tuple[Estimate, Estimate]:
+        return (
+            intervals.share_gap(self.found, other.found, level),
+            intervals.mean_gap(self.costs, other.costs, level),
         )
-    groups, lines = [], []
-    for group, own in cases.groupby(values, dropna=False, observed=True):
-        searched = own[own["status"].isin(_SEARCHED)]
-        found = (searched["status"] == "found").to_numpy()
-        groups.append(group)
+
+
+def by_group(summary: pd.DataFrame, groups: Groups) -> pd.DataFrame:
+    cases, count = summary[summary["rank"] == 0], len(groups.values)
+    searched, sizes = cases["status"].isin(SEARCHED).to_numpy(), np.bincount(groups.of_case)
+    found, costs = (cases["status"] == "found").to_numpy(), cases["cost"].to_numpy()
+    members = (searched & (groups.of_case == group) for group in range(count))
+    outcomes = [_Outcomes(found[each], costs[each]) for each in members]
+    compared = [len(each.found) > 0 for each in outcomes]
+    reference = groups.reference
+    if reference is None:
+        reference = max(range(count), key=lambda at: (compared[at], sizes[at]), default=0)
+    # Among many gaps, chance alone would make some look real (Bonferroni).
+    strict = 1 - 0.05 / max(1, sum(compared) - 1)
+    lines = []
+    for group, own in enumerate(outcomes):
+        gaps = own.gaps(outcomes[reference])
+        if group == reference:
+            gaps, conclusion = (Estimate(0.0, 0.0, 0.0),) * 2, "This is the reference group."
+        else:
+            conclusion = _conclusion(
+                gaps, own.gaps(outcomes[reference], strict), groups.name(reference)
+            )
         lines.append(
-            {
-                "cases": len(own),
-                "searched": len(searched),
-                "found": int(found.sum()),
-                **intervals.share(found).named("found_rate"),
-                **intervals.mean_size(searched["cost"].to_numpy()).named("cost"),
-            }
+            [
+                sizes[group],
+                len(own.found),
+                own.found.sum(),
+                *intervals.share(own.found),
+                *intervals.mean_size(own.costs),
+                *gaps[0],
+                *gaps[1],
+                group == reference,
+                len(own.found) < SMALL,
+                conclusion,
+            ]
         )
-    frame = pd.DataFrame(lines)
-    frame.insert(0, f"{name}_group" if name in frame else name, groups)
-    return frame
+    figures = pd.DataFrame(lines, columns=_COLUMNS)
+    named = groups.values.rename(columns=lambda name: f"{name}_group" if name in figures else name)
+    plain = {name: cells.tolist() for name, cells in named.items()}
+    return pd.concat([pd.DataFrame(plain), figures], axis=1)
+
+
+def group_names(frame: pd.DataFrame) -> tuple[str, list[str]]:
+    """What a frame of `by_group` compares, and each of its groups."""
+    values = frame.iloc[:, : -len(_COLUMNS)]
+    rows = values.itertuples(index=False)
+    names = [", ".join("missing" if pd.isna(v) else spell(v) for v in row) for row in rows]
+    return series(list(map(str, values))), names
+
+
+def overall_conclusion(frame: pd.DataFrame) -> str:
+    _, names = group_names(frame)
+    differing = [
+        name for name, said in zip(names, frame["conclusion"], strict=True) if _REAL in said
+    ]
+    if (frame["searched"] > 0).sum() < 2:
+        return "Fewer than two groups have cases that needed an answer, so nothing is compared."
+    reference = names[frame["reference"].argmax()]
+    if differing:
+        verb = "differs" if len(differing) == 1 else "differ"
+        return f"Compared with {reference}, {series(differing)} {verb} by more than noise."
+    small = " Some groups are small, so a real gap could be missed." * bool(frame["small"].any())
+    return f"No group differs from {reference} by more than noise.{small}"
+
+
+def _conclusion(gaps: Sequence[Estimate], strict: Sequence[Estimate], reference: str) -> str:
+    (rate, cost), parts = gaps, []
+    if np.isnan(rate.value):
+        return "This group, or the reference, has no case that needed an answer."
+    sizes = (
+        f"the share with an answer is {abs(100 * rate.value):.0f} points",
+        f"the mean cost is {abs(cost.value):.2f}",
+    )
+    for gap, surely, size in zip(gaps, strict, sizes, strict=True):
+        if gap.excludes_zero:
+            verdict = _REAL if surely.excludes_zero else "which among so many groups may be noise"
+            parts.append(f"{size} {'higher' if gap.value > 0 else 'lower'}, {verdict}")
+    return f"Compared with {reference}, {'; '.join(parts) or 'any gap is within the noise'}."

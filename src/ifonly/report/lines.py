@@ -10,6 +10,7 @@ from ifonly._util.disk import PathLike, replacing
 from ifonly.report import export
 from ifonly.report.context import Context
 from ifonly.tables.frames import Table
+from ifonly.tables.grouping import Grouping
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +33,10 @@ class Lines:
 @dataclass(frozen=True, eq=False)
 class Reportable(Lines, ABC):
     @abstractmethod
-    def page(self, by: str | int | None = None, *, fragment: bool = False) -> str:
+    def page(self, by: Grouping | None = None, *, fragment: bool = False) -> str:
         """A report, or a fragment of one for a notebook."""
 
-    def save(self, path: PathLike, by: str | int | None = None) -> None:
+    def save(self, path: PathLike, by: Grouping | None = None) -> None:
         export.check_destination(path, report=True)
         if not export.is_report(path):
             self.save_table(path)

@@ -2,26 +2,33 @@
 
 import json
 from base64 import b64encode
+from collections.abc import Callable
 from functools import cache
+from hashlib import sha256
+from importlib.resources import files
 from io import BytesIO
+from itertools import groupby
 from math import isnan
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ifonly.report import groups, rule_words, text, words
-from ifonly.report.context import Change, Context, Details
+from ifonly.report import groups, overview, rule_words, text, words
+from ifonly.report.changes import instruction
+from ifonly.report.context import Context, Details
 from ifonly.report.escape import inert
-from ifonly.tables.cells import spell
 from ifonly.tables.decode import differences
 
-# Cases shown in full, of each kind. More would make a page slow to open, and nobody reads them.
-_MOST_SHOWN, _MOST_IN_A_NOTEBOOK = 100, 5
+# Cases shown in full, of each kind. More would make a page slow to open.
+_MOST_SHOWN, _MOST_IMAGES, _MOST_IN_A_NOTEBOOK = 1_000, 100, 5
 _MOST_ANSWERS_EACH = 5
 _MOST_CHANGES = 12
 _MOST_TABLE_ROWS = 25
 _FEW_CASES = 10
+
+Records = list[dict[str, Any]]
 
 
 def explanations(
@@ -30,30 +37,60 @@ def explanations(
     changes: pd.DataFrame,
     details: Details,
     grouped: list[pd.DataFrame],
+    reasons_of: Callable[[list[int]], dict[int, Records]] | None,
     *,
     fragment: bool,
 ) -> str:
-    tally, firsts = text.tally(summary), summary[summary["rank"] == 0]
+    """`details.new` holds the fallback of each line without an answer."""
+    firsts = summary[summary["rank"] == 0]
     notable = firsts[(firsts["status"] != "already") | (len(firsts) <= _FEW_CASES)]
-    most = _MOST_IN_A_NOTEBOOK if fragment else _MOST_SHOWN
-    rows = notable.groupby(notable["status"] == "found").head(most)["row"]
-    shown = summary[summary["row"].isin(rows) & (summary["rank"] < _MOST_ANSWERS_EACH)]
-    cases = [_lines(context, lines, details) for _, lines in shown.groupby("row")]
+    listed = notable.groupby(notable["status"] == "found").head(_most(context, fragment))
+    shown = summary[summary["row"].isin(listed["row"]) & (summary["rank"] < _MOST_ANSWERS_EACH)]
+    cases = [list(own) for _, own in groupby(_lines(context, shown, details), itemgetter("row"))]
+    declined = listed.loc[listed["status"].isin(("found", "none")), "row"].tolist()
+    reasons = reasons_of(declined) if reasons_of else {}
     leaning = groups.by_column(summary, changes.head(0) if context.schema.image_shape else changes)
     return _render(
         "explanations.html",
         context,
         fragment,
-        tiles=[(tally[s], label) for s, label in text.STATUSES.items() if tally[s] or s == "found"],
-        total=tally.total(),
-        statuses=text.STATUSES,
-        goals=details.goals,
+        **overview.of_cases(summary, details),
+        advice=overview.commonest_advice(context, summary, details),
+        obstacles=overview.obstacles(firsts, set(listed["row"])),
+        commonest_reasons=overview.commonest_reasons(context, reasons),
+        reasons=reasons,
+        without_reasons=len(declined) - len(reasons) if reasons else 0,
         cases=cases,
+        searchable=len(cases) > _FEW_CASES,
         hidden_cases=len(notable) - len(cases),
         hidden_already=len(firsts) - len(notable),
-        hidden_answers=int(summary["row"].isin(rows).sum()) - len(shown),
+        hidden_answers=int(summary["row"].isin(listed["row"]).sum()) - len(shown),
         leaning=_labelled(context, leaning),
-        grouped=[(str(frame.columns[0]), list(frame.itertuples(index=False))) for frame in grouped],
+        grouped=list(map(_comparison, grouped)),
+    )
+
+
+def plans(
+    context: Context,
+    plans: pd.DataFrame,
+    summary: pd.DataFrame,
+    details: Details,
+    grouped: list[pd.DataFrame],
+    *,
+    fragment: bool,
+) -> str:
+    lacking = summary[summary["status"] != "already"]
+    shown = lacking.groupby(lacking["status"] == "found").head(0 if fragment else _MOST_SHOWN)
+    return _render(
+        "plans.html",
+        context,
+        fragment,
+        **overview.of_cases(summary, details),
+        plans=plans.to_dict("records"),
+        lines=_lines(context, shown, details),
+        searchable=len(shown) > _FEW_CASES,
+        hidden=len(lacking) - len(shown),
+        grouped=list(map(_comparison, grouped)),
     )
 
 
@@ -63,10 +100,10 @@ def audit(
     overall: dict[str, Any],
     details: Details,
     *,
+    paired: bool,
     fragment: bool,
 ) -> str:
-    most = _MOST_IN_A_NOTEBOOK if fragment else _MOST_SHOWN
-    shown = summary.groupby(summary["verdict"] == "sound").head(most)
+    shown = summary.groupby(summary["verdict"] == "sound").head(_most(context, fragment))
     readable = (summary["verdict"] != "unreadable").to_numpy()
     changed = differences(details.old[readable], details.new[readable])
     names = [] if context.schema.image_shape else [c.name for c in context.schema.columns]
@@ -83,11 +120,28 @@ def audit(
         ],
         overall=overall,
         beside=text.beside_real_rows(overall),
-        goals=details.goals,
+        paired=paired,
         lines=_lines(context, shown, details),
+        searchable=len(shown) > _FEW_CASES,
         hidden=len(summary) - len(shown),
         leaning=_labelled(context, leaning),
     )
+
+
+def _most(context: Context, fragment: bool) -> int:
+    if fragment:
+        return _MOST_IN_A_NOTEBOOK
+    return _MOST_IMAGES if context.schema.image_shape else _MOST_SHOWN
+
+
+def _comparison(frame: pd.DataFrame) -> dict[str, Any]:
+    title, names = groups.group_names(frame)
+    lines = frame.to_dict("records")
+    return {
+        "title": title,
+        "lines": list(zip(names, lines, strict=True)),
+        "conclusion": groups.overall_conclusion(frame),
+    }
 
 
 def _labelled(context: Context, leaning: pd.DataFrame) -> list[dict[str, Any]]:
@@ -108,30 +162,20 @@ def _lines(context: Context, summary: pd.DataFrame, details: Details) -> list[di
         lines.append(
             line
             | {
-                "place": at,
+                "name": words.case_name(line, "place" if "place" in line else "row"),
+                "anchor": f"case-{line.get('place', line['row'])}",
+                "goal": (goal := details.goals[at if "verdict" in line else line["row"]]),
+                "desired": context.label_in(goal),
                 "decision": context.decision(details, at),
                 "confidence_before": details.confidence_before[at],
                 "outputs": words.number_outcome(context.target.names, outputs) if outputs else "",
-                "sentence": _sentence(changes),
+                "sentence": instruction(changes),
                 "cells": changes[:_MOST_CHANGES],
                 "more_cells": max(0, len(changes) - _MOST_CHANGES),
                 "pictures": pictures,
             }
         )
     return lines
-
-
-def _sentence(changes: list[Change]) -> str:
-    verbs = {True: "raise", False: "lower", None: "change"}
-    parts = [
-        f"{verbs[each.rises]} {each.name} from {each.old} to {each.new}"
-        for each in changes
-        if not each.follows
-    ]
-    follow = [f"{each.name} goes from {each.old} to {each.new}" for each in changes if each.follows]
-    sentence = " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
-    sentence = ", so ".join(filter(None, [sentence, " and ".join(follow)]))
-    return sentence and f"{sentence[0].upper()}{sentence[1:]}."
 
 
 def _png(image: np.ndarray) -> str:
@@ -144,11 +188,7 @@ def _png(image: np.ndarray) -> str:
 
 def _render(template: str, context: Context, fragment: bool, **values: Any) -> str:
     policy, diagnostics = context.policy, context.diagnostics
-    rules = [rule for rule in policy.rules() if rule.key != "fixed"]
-    rules += [
-        *(each.rule for each in policy.dependencies.derived),
-        *policy.dependencies.group_rules,
-    ]
+    script = _script() if values["searchable"] and not fragment else ""
     return (
         _templates()
         .get_template(template)
@@ -162,12 +202,23 @@ def _render(template: str, context: Context, fragment: bool, **values: Any) -> s
             quality=diagnostics.get("held_out") or diagnostics.get("on_table"),
             model_lines=text.model(diagnostics) if diagnostics else [],
             fixed=[each.label for each in policy.columns if each.fixed],
-            rules=[rule_words.statement(policy, rule) for rule in rules],
+            rules=rule_words.statements(policy),
+            script=script,
+            script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+            confidence_is=context.confidence_in_words,
+            quality_in_words=overview.quality(diagnostics),
+            statuses=text.STATUSES,
+            obstacle_words=overview.OBSTACLES,
             run=context.run,
             most_rows=_MOST_TABLE_ROWS,
             **values,
         )
     )
+
+
+@cache
+def _script() -> str:
+    return (files("ifonly.report") / "templates" / "index.js").read_text("utf-8")
 
 
 @cache
@@ -185,7 +236,6 @@ def _templates() -> Any:
     templates.filters |= {
         "percent": words.percent,
         "plural": words.plural,
-        "cell": lambda value: "missing" if pd.isna(value) else spell(value),
         "thousands": "{:,}".format,
         "plain_json": lambda value: json.dumps(value, ensure_ascii=False, default=str),
     }

@@ -1,5 +1,6 @@
 """Matplotlib figures, from plain frames."""
 
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,11 @@ import pandas as pd
 from ifonly.report import groups, text, words
 from ifonly.report.context import Change, Context, Details
 from ifonly.report.escape import inert
+from ifonly.verify.verifier import VERDICTS
 
 _INK, _PALE = "#1d4f91", "#c9d2de"
 _MOST_BARS, _MOST_IMAGES = 12, 6
-_MARKERS = dict(
-    zip(["sound", "fragile", "implausible", "breaks_rules", "not_reached"], "osD^x", strict=True)
-)
+_MARKERS = dict(zip(VERDICTS[:0:-1], "osDv^x", strict=True))
 
 
 def explanations(
@@ -28,16 +28,17 @@ def explanations(
     if context.schema.image_shape and len(firsts):
         return _images(context, firsts if row is None else firsts[firsts["row"] == row], details)
     if row is None:
-        return _overview(summary, changes)
+        return _overview(context, summary, changes)
     [line] = firsts[firsts["row"] == row].itertuples()
     cells = context.changes(*details.cells(line.Index))[:_MOST_BARS]
-    figure = _figure(7, 0.7 + 1.0 * max(len(cells), 0.5))
+    figure = _figure(7, 1.1 + 1.0 * max(len(cells), 0.5))
     sure = "" if np.isnan(line.confidence) else f", confidence {words.percent(line.confidence)}"
     outcome = f"to get {details.goals[row]}{sure}" if cells else text.STATUSES[line.status]
-    figure.suptitle(**_label(f"Row {row}: {outcome}", 75, "t"))
+    figure.suptitle(**_label(f"{words.case_name(line._asdict())}: {outcome}", 75, "t"))
     for number, cell in enumerate(cells):
         _change(figure.add_subplot(len(cells), 1, number + 1), cell)
-    return figure
+    said = "Each arrow goes from the value now to the advised one; grey bars are real cases."
+    return _captioned(figure, f"{said} {context.confidence_in_words}") if cells else figure
 
 
 def _change(axes: Any, cell: Change) -> None:
@@ -49,7 +50,7 @@ def _change(axes: Any, cell: Change) -> None:
         [cell.old_place, cell.new_place], [0.35] * 2, c=["white", _INK], edgecolors=_INK, zorder=3
     )
     axes.set_title(
-        **_label(f"{cell.name}: {cell.old} → {cell.new}", 80, "label"), loc="left", size=10
+        **_label(f"{cell.label}: {cell.old} → {cell.new}", 80, "label"), loc="left", size=10
     )
     axes.set(xlim=(0, 1), ylim=(0, 1), yticks=[])
     axes.set_xticks([0, 1], cell.ends, size=8)
@@ -58,34 +59,42 @@ def _change(axes: Any, cell: Change) -> None:
     axes.spines[["top", "left", "right"]].set_visible(False)
 
 
-def _overview(summary: pd.DataFrame, changes: pd.DataFrame) -> Any:
+def _overview(context: Context, summary: pd.DataFrame, changes: pd.DataFrame) -> Any:
     figure = _figure(9, 4)
     figure.suptitle(text.counts(summary))
     left, right = figure.subplots(1, 2)
     leaning = groups.by_column(summary, changes).head(_MOST_BARS)
+    labels = {each.column.name: each.label for each in context.policy.columns}
     _bars(
-        left, leaning["column"], 100 * leaning["share"], "% of the cheapest answers that change it"
+        left,
+        leaning["column"].map(labels),
+        100 * leaning["share"],
+        "% of the cheapest answers that change it",
     )
     right.hist(summary.query("status == 'found' and rank == 0")["cost"], 20, color=_INK)
     right.set(xlabel="Cost of the cheapest answer", ylabel="Cases")
     right.spines[["top", "right"]].set_visible(False)
-    return figure
+    return _captioned(
+        figure,
+        "Left: what the advice asks people to change most often. Right: how large those "
+        "changes are, where 1 is a number's usual range, or one change of category.",
+    )
 
 
 def _images(context: Context, lines: pd.DataFrame, details: Details) -> Any:
     lines = lines.head(_MOST_IMAGES)
-    figure = _figure(6, 2.1 * len(lines))
+    figure = _figure(6, 0.3 + 2.1 * len(lines))
     for line, row in zip(
         lines.itertuples(), figure.subplots(len(lines), 3, squeeze=False), strict=True
     ):
         pictures = context.pictures(details.old[line.Index], details.new[line.Index])
         outcome = details.goals[line.row] if line.status == "found" else text.STATUSES[line.status]
-        titles = f"Row {line.row}", outcome, "Difference"
+        titles = words.case_name(line._asdict()), outcome, "Difference"
         for axes, image, title in zip(row, pictures.values(), titles, strict=True):
             axes.imshow(image, interpolation="nearest")
             axes.set_title(**_label(title, 28, "label"), size=10)
             axes.set(xticks=[], yticks=[])
-    return figure
+    return _captioned(figure, "In the difference, blue got brighter and orange darker.")
 
 
 def audit(context: Context, summary: pd.DataFrame, overall: dict[str, Any]) -> Any:
@@ -108,10 +117,37 @@ def audit(context: Context, summary: pd.DataFrame, overall: dict[str, Any]) -> A
             draw(limit, color="grey", linestyle=":")
     right.set(xlabel="Plausibility", ylabel="Confidence", xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
     right.spines[["top", "right"]].set_visible(False)
-    return figure
+    return _captioned(
+        figure,
+        "Left: how many got each verdict. Right: a sound one lies above and right of the "
+        f"dotted lines. {context.confidence_in_words}",
+    )
 
 
-def price_of_certainty(summary: pd.DataFrame, goal: str) -> Any:
+def plans(plans: pd.DataFrame) -> Any:
+    from matplotlib.ticker import PercentFormatter
+
+    figure = _figure(8, 1.5 + 0.85 * max(len(plans), 1))
+    axes, places = figure.subplots(), np.arange(len(plans))
+    earlier = np.append(0, plans["share"])[:-1]
+    axes.barh(places, earlier, 0.4, color=_PALE)
+    bars = axes.barh(places, plans["share"] - earlier, 0.4, earlier, color=_INK)
+    for line, bar in zip(plans.itertuples(), bars, strict=True):
+        said = _label(
+            f"{line.rank + 1}. {line.action}: {bar.get_width():.0%}{' more' * bool(line.rank)}",
+            105,
+            "s",
+        )
+        axes.text(0.005, line.rank - 0.27, **said, size=9)
+    axes.set(xlim=(0, 1), ylim=(max(len(plans), 1) - 0.6, -0.6), yticks=[])
+    axes.set_xlabel("Share of the cases that lack the outcome")
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.spines[["top", "right"]].set_visible(False)
+    caption = "Each dark bar is the cases that a plan reaches, beyond those of the plans above it."
+    return _captioned(figure, caption if len(plans) else "No plan reaches any case.")
+
+
+def price_of_certainty(summary: pd.DataFrame, goal: str, key: str) -> Any:
     from matplotlib.ticker import PercentFormatter
 
     figure = _figure(7, 4)
@@ -139,6 +175,14 @@ def price_of_certainty(summary: pd.DataFrame, goal: str) -> Any:
     axes.set_ylim(0, 1.15 * answered["cost"].max() if answered["cost"].any() else 1)
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.spines[["top", "right"]].set_visible(False)
+    return _captioned(
+        figure, f"A steep stretch is where more certainty takes a much larger change. {key}"
+    )
+
+
+def _captioned(figure: Any, caption: str) -> Any:
+    lines = fill(inert(caption), int(15 * figure.get_figwidth()))
+    figure.supxlabel(lines, x=0.01, ha="left", size=8.5, color="#536173", parse_math=False)
     return figure
 
 

@@ -11,25 +11,26 @@ from ifonly.rules.policy import Policy
 from ifonly.rules.rule import Rule
 from ifonly.search.loosening import WayOut
 from ifonly.tables.cells import spell
+from ifonly.tables.columns import NumberColumn
 from ifonly.tables.decode import differences
 
 _MOST_NAMED = 5
 _STATEMENTS = {
     "fixed": "{name!r} is fixed",
     "protected": "{name!r} is protected",
-    "min": "{name!r} is at least {rule.min} (min)",
-    "max": "{name!r} is at most {rule.max} (max)",
-    "max_change": "{name!r} changes by at most {rule.max_change} (max_change)",
-    "min_change": "{name!r} changes by at least {rule.min_change} (min_change)",
-    "round_to": "{name!r} becomes a multiple of {rule.round_to} (round_to)",
+    "min": "{name!r} is at least {amount} (min)",
+    "max": "{name!r} is at most {amount} (max)",
+    "max_change": "{name!r} changes by at most {amount} (max_change)",
+    "min_change": "{name!r} changes by at least {amount} (min_change)",
+    "round_to": "{name!r} becomes a multiple of {amount} (round_to)",
     "gap": "{name!r} keeps out of a wide gap between its real values",
     "sentinel": "{name!r} keeps to its real values, and away from what looks like a code",
     "derived": "{text} (derived)",
     "one_hot": "exactly one of {text} is set (one_hot)",
     "undefined": "{text}, which here divides by zero, or has no value for another reason",
-    "direction": "{name!r} only goes {rule.direction} (direction)",
+    "direction": "{name!r} only goes {amount} (direction)",
     "allowed": "{name!r} takes only the allowed values",
-    "step": "{name!r} changes in steps of {rule.step}",
+    "step": "{name!r} changes in steps of {amount}",
     "order": "{name!r} takes only the categories in its order",
     "least": "{name!r} stays within its training range",
     "most": "{name!r} stays within its training range",
@@ -48,7 +49,20 @@ def statement(policy: Policy, rule: Rule) -> str:
     if rule.column is None:
         return _STATEMENTS[rule.key].format(text=rule.text)
     column = policy.columns[rule.column]
-    return _STATEMENTS[rule.key].format(name=column.label, rule=column.rule, text=rule.text)
+    amount = getattr(column.rule, rule.key, None)
+    if isinstance(amount, int | float) and isinstance(column.column, NumberColumn):
+        amount = value_in_words(column, amount)
+    return _STATEMENTS[rule.key].format(name=column.label, amount=amount, text=rule.text)
+
+
+def statements(policy: Policy) -> list[str]:
+    """Of every rule but `fixed`."""
+    rules = [rule for rule in policy.rules() if rule.key != "fixed"]
+    rules += [
+        *(each.rule for each in policy.dependencies.derived),
+        *policy.dependencies.group_rules,
+    ]
+    return [statement(policy, rule) for rule in rules]
 
 
 def the_rules_that(policy: Policy, rules: Sequence[Rule], row: np.ndarray | None = None) -> str:

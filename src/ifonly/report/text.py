@@ -7,11 +7,14 @@ from typing import Any
 
 import pandas as pd
 
+from ifonly.report import groups
 from ifonly.report.changes import Phrase
+from ifonly.report.context import Context
 from ifonly.report.escape import inert
-from ifonly.report.words import percent, plural
+from ifonly.report.words import case_name, percent, plural, rounded
 
 _MOST_COLUMNS = 10
+UNPAIRED = "There were no originals, so no rule on what may change was checked."
 STATUSES = {
     "found": "answered",
     "already": "with the outcome already",
@@ -25,6 +28,7 @@ def explanations(
     summary: pd.DataFrame,
     phrases: Callable[[int], list[Phrase]],
     goals: list[str],
+    context: Context,
     *,
     limit: int | None = None,
     hint: str = "",
@@ -32,9 +36,9 @@ def explanations(
     """A block per case, up to `limit`, then the counts. `phrases` gives a line's changes."""
     notable = summary[(summary["status"] != "already") | (len(summary) <= 10)]
     shown = notable.iloc[:limit]
-    lines = []
+    lines = [context.confidence_in_words, ""] * bool(shown["confidence"].notna().any())
     for at, line in zip(shown.index, shown.to_dict("records"), strict=True):
-        lines += [*_case(line, phrases(at), goals[line["row"]]), ""]
+        lines += [*_case(line, phrases(at), goals[line["row"]], context), ""]
     if len(shown) < len(notable):
         lines += [f"… and {len(notable) - len(shown):,} more. {hint}", ""]
     return "\n".join(map(inert, [*lines, counts(summary)]))
@@ -54,10 +58,10 @@ def tally_in_words(tally: Counter[str]) -> str:
     return f"{total}: {', '.join(parts)}." if parts else f"{total}."
 
 
-def _case(line: dict[str, Any], cells: list[Phrase], goal: str) -> Iterator[str]:
+def _case(line: dict[str, Any], cells: list[Phrase], goal: str, context: Context) -> Iterator[str]:
     if line["status"] == "found":
-        opening = "  or" if line["rank"] else f"Row {line['row']}: to get {goal}"
-        yield f"{opening} ({_figures(line)})"
+        opening = "  or" if line["rank"] else f"{case_name(line)}: to get {goal}"
+        yield f"{opening} ({_figures(line, context.label_in(goal))})"
         width = max((len(cell.label) for cell in cells if not cell.follows), default=0)
         for cell in cells:
             yield (
@@ -67,52 +71,95 @@ def _case(line: dict[str, Any], cells: list[Phrase], goal: str) -> Iterator[str]
             yield f"  change {line['changes']}"
     elif line["status"] == "already":
         sure = "" if isnan(line["confidence"]) else f" (confidence {percent(line['confidence'])})"
-        yield f"Row {line['row']}: already gets {goal}{sure}"
+        yield f"{case_name(line)}: already gets {goal}{sure}"
     else:
-        yield f"Row {line['row']}: {STATUSES[line['status']]}"
-    if line["reason"]:
-        yield f"  {line['reason']}"
+        yield f"{case_name(line)}: {STATUSES[line['status']]}"
+    yield from (f"  {line[name]}" for name in ("reason", "note") if line.get(name))
 
 
-def _figures(line: dict[str, Any]) -> str:
+def _figures(line: dict[str, Any], desired: str) -> str:
     figures = []
     for name, value in line.items():
         if not isinstance(value, float) or isnan(value):
             continue
         if name == "confidence":
             figures.append(f"confidence {percent(value)}")
-        elif name in ("probability", "plausibility", "cost"):
+        elif name == "probability":
+            figures.append(f"probability of {desired} {value:.2f}")
+        elif name in ("plausibility", "cost"):
             figures.append(f"{name} {value:.2f}")
         elif name.startswith("prediction"):
-            figures.append(f"{name.removeprefix('prediction_')} {value:.4g}")
+            figures.append(f"{name.removeprefix('prediction_')} {rounded(value)}")
     return ", ".join(figures)
 
 
-def price_of_certainty(summary: pd.DataFrame, goal: str) -> str:
-    lines = [f"To get {goal}:", "asked   cost  changes"]
-    for line in summary.itertuples():
+def price_of_certainty(summary: pd.DataFrame, goal: str, changes: list[str], key: str) -> str:
+    lines = [f"To get {goal}, at each confidence asked for. {key}", "asked   cost  changes"]
+    for line, said in zip(summary.itertuples(), changes, strict=True):
         cost = "" if isnan(line.cost) else f"{line.cost:.2f}"
-        lines.append(f"{line.asked:5.0%} {cost:>6}  {line.changes or STATUSES[line.status]}")
+        lines.append(f"{line.asked:5.0%} {cost:>6}  {said or STATUSES[line.status]}")
     return "\n".join(map(inert, lines))
 
 
-def audit(summary: pd.DataFrame, overall: dict[str, Any], *, limit: int | None, hint: str) -> str:
+def plans(plans: pd.DataFrame, summary: pd.DataFrame, goals: list[str], context: Context) -> str:
+    lacking = summary[summary["status"].isin(groups.SEARCHED)]
+    if not len(lacking):
+        return counts(summary)
+    lines = [
+        f"To get {goals[lacking['row'].iloc[0]]} for the {plural(len(lacking), 'case')} without it:"
+    ]
+    for line in plans.itertuples():
+        more = " more" * bool(line.rank)
+        lines += [
+            f"{line.rank + 1}. {line.action}.",
+            f"   That reaches {line.reached:,}{more} ({line.reached / len(lacking):.0%}), at a "
+            f"mean cost of {line.cost:.2f}.",
+        ]
+    left = len(lacking) - plans["reached"].sum()
+    lines.append(f"No plan reaches the other {left:,}." if left else "That is all of them.")
+    if not len(plans):
+        lines[-1] = "No plan reaches any; explain says what stands in the way of each."
+    elif asked := context.run["options"]["confidence"]:
+        lines.append(
+            f"Each has a confidence of at least {100 * asked:.4g}%. {context.confidence_in_words}"
+        )
+    lines += [f"Unreadable: {n:,}."] if (n := tally(summary)["unreadable"]) else []
+    return "\n".join(map(inert, lines))
+
+
+def audit(
+    summary: pd.DataFrame,
+    overall: dict[str, Any],
+    context: Context,
+    *,
+    paired: bool,
+    limit: int | None,
+    hint: str,
+) -> str:
     """The rows that are not sound, up to `limit`, then the figures for the set."""
     faulty = summary[summary["verdict"] != "sound"]
     lines = [
-        f"Row {line.Index}: {line.verdict}. {line.reason}"
-        for line in faulty.iloc[:limit].itertuples()
+        f"{case_name(line, 'place')}: {line['verdict']}. {line['reason']}{_also_broken(line)}"
+        for line in faulty.iloc[:limit].to_dict("records")
     ]
     if len(lines) < len(faulty) and limit:
         lines.append(f"… and {len(faulty) - len(lines):,} more. {hint}")
     lines += [""] * bool(lines)
+    if (faulty["verdict"].iloc[:limit] == "fragile").any():
+        lines = [context.confidence_in_words, "", *lines]
     parts = [f"{count:,} {name}" for name, count in reversed(overall["verdicts"].items()) if count]
     lines.append(
         f"{plural(overall['rows'], 'counterfactual')}{': ' * bool(parts)}{', '.join(parts)}."
     )
+    lines += [UNPAIRED] * (not paired)
     if beside := beside_real_rows(overall):
         lines += ["Beside real rows of the desired outcome:", *(f"  {line}" for line in beside)]
     return "\n".join(map(inert, lines))
+
+
+def _also_broken(line: dict[str, Any]) -> str:
+    broken = line["verdict"] == "not_reached" and line["broken_rules"]
+    return f" It also breaks these rules: {broken}." if broken else ""
 
 
 def beside_real_rows(overall: dict[str, Any]) -> list[str]:
@@ -139,7 +186,9 @@ def model(diagnostics: dict[str, Any]) -> list[str]:
         )
     else:
         pairs = zip(quality["rmse"], quality["guessing_rmse"], strict=True)
-        scores = "RMSE " + ", ".join(f"{own:.4g} (guessing {guess:.4g})" for own, guess in pairs)
+        scores = "RMSE " + ", ".join(
+            f"{rounded(own)} (guessing {rounded(guess)})" for own, guess in pairs
+        )
     rows = "held-out rows" if diagnostics["held_out"] else "rows of the table"
     source = f"{plural(sampler['draws'], 'draw')} ({sampler['inference']})."
     if sampler["inference"] == "refit":
@@ -164,21 +213,25 @@ def model(diagnostics: dict[str, Any]) -> list[str]:
     return lines
 
 
-def across_cases(columns: pd.DataFrame, groups: pd.DataFrame) -> str:
-    leaning = pd.DataFrame(
+def leaning(columns: pd.DataFrame) -> str:
+    shares = pd.DataFrame(
         {"column": columns["column"], "share": _estimates(columns, "share", ".0%")}
     )
     lines = ["Share of the cheapest answers that change each column (95% interval):"]
-    lines += [_aligned(leaning.head(_MOST_COLUMNS)), "", "By group (95% intervals):"]
-    shown = (
-        groups.iloc[:, :4].assign(
-            found_rate=_estimates(groups, "found_rate", ".0%"),
-            cost=_estimates(groups, "cost", ".2f"),
-        )
-        if len(groups)
-        else groups
+    return "\n".join([*lines, _aligned(shares.head(_MOST_COLUMNS))])
+
+
+def by_group(frame: pd.DataFrame) -> str:
+    title, names = groups.group_names(frame)
+    names = [name + " (small)" * small for name, small in zip(names, frame["small"], strict=True)]
+    shown = frame[["cases", "searched", "found"]].assign(
+        found_rate=_estimates(frame, "found_rate", ".0%"), cost=_estimates(frame, "cost", ".2f")
     )
-    return "\n".join([*lines, _aligned(shown)])
+    shown.insert(0, title, names, allow_duplicates=True)
+    said = zip(names, frame["conclusion"], frame["reference"], strict=True)
+    sentences = [f"{name}: {words}" for name, words, reference in said if not reference]
+    sentences.append(groups.overall_conclusion(frame))
+    return "\n".join(["By group (95% intervals):", _aligned(shown), *map(inert, sentences)])
 
 
 def comparison(frame: pd.DataFrame) -> str:
@@ -213,4 +266,4 @@ def _aligned(frame: pd.DataFrame) -> str:
 
 def table(frame: pd.DataFrame, *, index: bool = True) -> str:
     printable = frame.map(lambda cell: inert(cell) if isinstance(cell, str) else cell)
-    return printable.rename(columns=inert).to_string(index=index, float_format="{:.4g}".format)
+    return printable.rename(columns=inert).to_string(index=index, float_format=rounded)

@@ -11,7 +11,7 @@ from ifonly.report.changes import value_in_words
 from ifonly.tables.cells import spell
 from ifonly.tables.target import ClassTarget, NumberTarget, Target
 from ifonly.verify.goal import FAR, ClassGoal, Goal, RangeGoal
-from ifonly.verify.verifier import FLOOR, Verdict, Verifier
+from ifonly.verify.verifier import CHALLENGERS, FLOOR, Verdict, Verifier
 
 _MOST_BLAMED = 3
 _SHARE_OF_THE_WORST = 0.4
@@ -40,9 +40,11 @@ class Wording:
         """Why a readable row is not sound; empty if it is."""
         verdict, name = self.verdict, self.verdict.name[line]
         if name == "breaks_rules":
-            broken = [rule for rule in verdict.broken[line] if rule != FLOOR]
+            broken = [rule for rule in verdict.broken[line] if rule not in (FLOOR, CHALLENGERS)]
             rules = rule_words.the_rules_that(self.verifier.policy, broken, verdict.codes[line])
             return f"It breaks {rules}."
+        if name == "challenged":
+            return "A challenger does not give it the outcome."
         if name == "implausible":
             return f"It is {self.how_odd(line)}."
         if not verdict.assessment.reached[line]:
@@ -101,7 +103,7 @@ def goals_in_words(target: Target, goal: Goal) -> list[str]:
         return [f"{target.names[0]} = {each}" for each in either]
     assert isinstance(goal, RangeGoal)
     bounds = [
-        f"{name} {sign} {value:.10g}"
+        f"{name} {sign} {words.number(float(f'{value:.10g}'))}"
         for sign, ends in (("≥", goal.lower[:1]), ("≤", goal.upper[:1]))
         for end in ends
         for name, value, standard in zip(target.names, target.in_own_units(end), end, strict=True)

@@ -1,7 +1,13 @@
-"""Changes, and the reasons for a case without an answer, as sentences."""
+"""Numbers, cases and outcomes as people write them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import floor, isnan
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ifonly.tables.cells import spell
 
 TIMEOUT = "The time limit came before an answer; raise time_limit."
 AT_THE_FLOOR = (
@@ -14,8 +20,44 @@ def percent(share: float) -> str:
     return f"{floor(100 * share + 1e-9)}%"
 
 
+def number(value: float, *, grouped: bool = True) -> str:
+    """In full, with no exponent."""
+    if not 1e-9 < abs(value) < 1e18:
+        return spell(value)
+    whole, point, fraction = np.format_float_positional(abs(value), trim="-").partition(".")
+    return f"{'-' * (value < 0)}{int(whole):{',' * grouped}}{point}{fraction}"
+
+
+def rounded(value: float) -> str:
+    """To four figures, but with every whole digit."""
+    return number(float(f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"))
+
+
+def case_name(line: Mapping[Any, Any], position: str = "row") -> str:
+    """By the user's own id, where the line has one."""
+    own = line.get("id")
+    return f"Row {line[position]}" if pd.isna(own) is True or own == "" else f"Case {spell(own)}"
+
+
+def series(parts: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def as_sentence(words: str) -> str:
+    return words and f"{words[0].upper()}{words[1:]}."
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def what_confidence_is(checking: int, draws: str) -> str:
+    """Empty where there is none."""
+    return (
+        f"Confidence is the share of {checking} {draws} that agree; the same data could as well "
+        "have given any of them."
+    ) * bool(checking)
 
 
 def too_unsure(confidence: float, asked: float | None) -> str:
@@ -37,4 +79,6 @@ def class_outcome(labels: Sequence[object], probability: float) -> str:
 
 
 def number_outcome(names: Sequence[str], values: Sequence[float]) -> str:
-    return ", ".join(f"{name} = {value:.4g}" for name, value in zip(names, values, strict=True))
+    return ", ".join(
+        f"{name} = {rounded(value)}" for name, value in zip(names, values, strict=True)
+    )

@@ -34,6 +34,7 @@ class ColumnRule:
     fill: bool = False
     label: str | None = None
     unit: str | None = None
+    reason: str | None = None
 
     def largest_change(self, own_value: Any) -> Any:
         return float("inf") if self.max_change is None else _amount(self.max_change, own_value)
@@ -95,7 +96,7 @@ class Rules:
         max_columns: How many columns one answer may change.
         columns: For each column's name, a dict with any of `min`, `max`, `max_change`,
             `min_change`, `direction`, `order`, `allowed`, `step`, `round_to`, `fill`, `cost`,
-            `label` and `unit`.
+            `label`, `unit` and `reason`.
         require: Relations that every answer meets, such as "debt <= 0.4 * old(income)".
         links: Dicts that say that each step up in `when` adds at least `by` to `then`.
         one_hot: Lists of columns of 0 and 1, in each of which exactly one is 1.
@@ -266,7 +267,7 @@ def _parse(name: object, given: Any) -> ColumnRule:
             values[key] = _labels(where, value)
             if not values[key]:
                 raise InputError(f"{where} is empty; list values, or put the column in fixed.")
-        elif key in ("label", "unit", "fill"):
+        elif key in ("label", "unit", "reason", "fill"):
             kind, wanted = (bool, "true or false") if key == "fill" else (str, "text")
             if not isinstance(value, kind):
                 raise InputError(f"{where} must be {wanted}, not {value!r}.")

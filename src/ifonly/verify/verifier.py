@@ -23,7 +23,15 @@ SAFETY_MARGIN = 1e-4
 # Not the user's rules, but loosened and reported like them.
 FLOOR, CHALLENGERS = Rule("plausible"), Rule("challengers")
 # A row gets the first of these that applies.
-VERDICTS = ("unreadable", "not_reached", "breaks_rules", "implausible", "fragile", "sound")
+VERDICTS = (
+    "unreadable",
+    "not_reached",
+    "breaks_rules",
+    "challenged",
+    "implausible",
+    "fragile",
+    "sound",
+)
 
 
 class Assessment(NamedTuple):
@@ -194,7 +202,8 @@ class Verifier:
         faults = [
             np.isin(np.arange(len(codes)), list(complaints)),
             ~(assessment.margin >= margin),  # so that NaN fails
-            np.any([breaks for rule, breaks in breaches.items() if rule != FLOOR], axis=0),
+            np.array([not set(rules) <= {FLOOR, CHALLENGERS} for rules in broken], bool),
+            breaches[CHALLENGERS],
             breaches.get(FLOOR, np.zeros(len(codes), bool)),
             ~(assessment.slack.min(axis=-1) >= margin),
         ]

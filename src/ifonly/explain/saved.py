@@ -1,0 +1,96 @@
+"""A table that `explain` wrote, read back as it was meant."""
+
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ifonly._util.disk import existing_file
+from ifonly.errors import InputError
+from ifonly.model.fitted import Fitted
+from ifonly.report.escape import not_a_formula
+from ifonly.tables.cells import read_numbers
+from ifonly.tables.frames import Table, as_table, with_distinct_names
+
+STATUS, ROW = "ifonly_status", "ifonly_row"
+_LARGEST_JSON = 1_000_000_000
+
+
+class Saved(NamedTuple):
+    table: Table
+    run: dict[str, Any]  # what it took to make it, which only JSON records
+
+    @property
+    def found(self) -> np.ndarray:
+        """Which rows are answers. In other people's tables, all are."""
+        if not self.table.has(STATUS):
+            return np.ones(len(self.table), bool)
+        return self.texts("status") == "found"
+
+    def texts(self, name: str) -> np.ndarray:
+        """A column of the summary."""
+        return np.array(["" if pd.isna(c) is True else str(c) for c in self._cells(name)], object)
+
+    def numbers(self, name: str) -> np.ndarray:
+        return read_numbers(self._cells(name))[0]
+
+    def _cells(self, name: str) -> pd.Series:
+        if self.table.has(f"ifonly_{name}"):
+            return self.table.column(f"ifonly_{name}")
+        return pd.Series(np.full(len(self.table), np.nan))
+
+
+def open_saved(fitted: Fitted, data: Any) -> Saved:
+    """Any other table of cases is opened as usual."""
+    if not isinstance(data, str | os.PathLike):
+        return Saved(fitted.open(data), {})
+    if Path(data).suffix.lower() == ".json":
+        return _from_json(fitted, data)
+    table = as_table(data, needs=fitted.needs)
+    if table.has(STATUS) and {".csv", ".tsv"} & set(Path(os.fspath(data).lower()).suffixes):
+        frame = table.frame.rename(columns=_unmarked)
+        for at in np.flatnonzero([kind.kind in "OU" for kind in frame.dtypes]):
+            frame.isetitem(at, frame.iloc[:, at].map(_unmarked, na_action="ignore"))
+        table = replace(table, frame=frame)
+    return Saved(fitted.open(table), {})
+
+
+def originals_of(table: Table, originals: Table, known: np.ndarray | None = None) -> np.ndarray:
+    """The position of each row's case, from `ifonly_row` unless it is `known`."""
+    known = read_numbers(table.column(ROW))[0] if known is None else known
+    wrong = ~np.isin(known, np.arange(len(originals)))
+    if wrong.any():
+        raise InputError(
+            f"In {table.place(int(wrong.argmax()))}, {ROW} is not the position of one of "
+            f"the {len(originals):,} originals, counted from 0; give the table that was explained."
+        )
+    return known.astype(int)
+
+
+def _unmarked(cell: Any) -> Any:
+    """Without the apostrophe that kept a spreadsheet from running it."""
+    return cell[1:] if isinstance(cell, str) and not_a_formula(cell[1:]) == cell else cell
+
+
+def _from_json(fitted: Fitted, path: Any) -> Saved:
+    file, advice = (
+        existing_file(path),
+        "give a file that ifonly saved, or a CSV, Excel or Parquet table.",
+    )
+    if file.stat().st_size > _LARGEST_JSON:
+        raise InputError(f"{path} is over the limit of {_LARGEST_JSON:,} bytes; {advice}")
+    try:
+        records = json.loads(file.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON ({error}); {advice}") from error
+    if not isinstance(records, list) or not all(isinstance(each, dict) for each in records):
+        raise InputError(f"{path} is not a list of records; {advice}")
+    runs = [record.pop("ifonly_run", None) for record in records]
+    names = None if records else [*fitted.schema.input_names, ROW, STATUS]
+    frame = pd.DataFrame(records, columns=names, dtype=object).infer_objects()
+    table = fitted.open(with_distinct_names(Table(frame, os.fspath(path))))
+    return Saved(table, runs[0] if runs and isinstance(runs[0], dict) else {})

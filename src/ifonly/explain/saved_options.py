@@ -1,0 +1,79 @@
+"""What was asked for, as far as a saved result shows it."""
+
+from dataclasses import replace
+from math import floor
+from typing import Any
+
+import numpy as np
+
+from ifonly.draws.threshold import decide
+from ifonly.errors import InputError
+from ifonly.explain.question import threshold_for
+from ifonly.explain.request import DEFAULT_CONFIDENCE, DEFAULT_FLOOR, Request
+from ifonly.explain.saved import Saved
+from ifonly.model.fitted import Fitted
+from ifonly.tables.frames import Table
+from ifonly.tables.rows import unchanged
+from ifonly.tables.target import ClassTarget
+from ifonly.verify.desired import for_each_case
+
+_RECORDED = ("desired", "confidence", "plausible", "threshold", "norm", "ranges", "id")
+
+
+def as_it_was_asked(
+    fitted: Fitted, saved: Saved, cases: Table, rows: np.ndarray, request: Request
+) -> Request:
+    """Options that are not given come from a JSON file's record, or from what the lines show."""
+    plain, figures = Request(), ("confidence", "plausibility")
+    least = {name: np.nanmin([1, *saved.numbers(name)[saved.found]]) for name in figures}
+    shown: dict[str, Any] = {
+        "plausible": min(DEFAULT_FLOOR, floor(1e3 * least["plausibility"]) / 1e3)
+        * bool(fitted.sample),
+        "ranges": any("(anywhere from " in each for each in saved.texts("changes")),
+    }
+    if least["confidence"] < DEFAULT_CONFIDENCE and fitted.draws.checking:
+        shown["confidence"] = floor(100 * least["confidence"] + 1e-9) / 100 or None
+    shown |= _recorded(saved.run)
+    request = replace(
+        request,
+        **{k: v for k, v in shown.items() if np.all(getattr(request, k) == getattr(plain, k))},
+    )
+    if request.desired is not None:
+        return request
+    return replace(request, desired=_desired(fitted, saved, cases, rows, request.threshold))
+
+
+def _recorded(run: dict[str, Any]) -> dict[str, Any]:
+    given = run["options"] if isinstance(run.get("options"), dict) else {}
+    options = {name: given[name] for name in _RECORDED if name in given}
+    if isinstance(desired := options.get("desired"), dict) and "any of" in desired:
+        options["desired"] = set(desired["any of"])
+    options |= {"rules": run["rules"]} if isinstance(run.get("rules"), dict) else {}
+    return {name: value for name, value in options.items() if "for each case" not in str(value)}
+
+
+def _desired(fitted: Fitted, saved: Saved, cases: Table, rows: np.ndarray, threshold: Any) -> Any:
+    """The one class that the lines point to, or None for each case's other class."""
+    target, status = fitted.target, saved.texts("status")
+    unclear = InputError(
+        f"{saved.table.source} does not show which outcome was wanted; say so with desired "
+        "(--desired, or --at-least and --at-most)."
+    )
+    if not isinstance(target, ClassTarget):
+        raise unclear
+    lines, already = np.flatnonzero(status != "unreadable"), status == "already"
+    rule = for_each_case(threshold_for(fitted, threshold), cases)
+    before, after = (
+        decide(
+            fitted.decided(unchanged(table, fitted.schema.read(table)[0]).take(at)),
+            rule and rule.take(rows[lines]),
+        )
+        for table, at in ((cases, rows[lines]), (saved.table, lines))
+    )
+    found, already = saved.found[lines], already[lines]
+    wanted = np.where(already, before, 1 - before) if target.width == 2 else after[found | already]
+    if len(set(wanted)) == 1:
+        return target.classes[wanted[0]]
+    if target.width == 2 and not already.any() and (after == wanted)[found].all():
+        return None
+    raise unclear
