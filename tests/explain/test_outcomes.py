@@ -166,7 +166,7 @@ def test_regression_reaches_a_narrow_range_and_gives_up_on_an_impossible_one(fac
     assert draws.shape[1] == 20
     assert (((draws >= 0.02) & (draws <= 0.03)).mean(axis=0) >= 0.9).all()
     assert result.summary["prediction"].between(0.027, 0.03).all()
-    assert list(explainer.predict(cases)) == ["prediction", "epistemic", "aleatoric"]
+    assert list(explainer.predict(cases)) == ["prediction", "epistemic", "aleatoric", "note"]
 
     line = only_line(explainer, cases.head(1), (10, 20))
     assert (line.status, line.confidence) == ("none", 0)

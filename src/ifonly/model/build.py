@@ -3,14 +3,17 @@
 import logging
 from collections.abc import Callable
 from dataclasses import replace
+from shlex import quote
 from typing import Any
 from warnings import warn
+
+import numpy as np
 
 from ifonly.draws.base import Draws, Form
 from ifonly.draws.fingerprint import Fingerprint, made_up_codes, spare_cells
 from ifonly.draws.libraries import opened
 from ifonly.draws.own_model import OwnModel
-from ifonly.draws.threshold import Threshold
+from ifonly.draws.threshold import Threshold, decide
 from ifonly.errors import IfonlyWarning, InputError, suggestion
 from ifonly.model.agreement import agreement
 from ifonly.model.decider import Decider, examine
@@ -24,10 +27,12 @@ from ifonly.rules.spec import RuleSet, as_rules
 from ifonly.tables.layout import layout_of
 from ifonly.tables.rows import unchanged
 from ifonly.tables.schema import Schema
+from ifonly.tables.target import ClassTarget
 from ifonly.tables.training import TrainingData, describe_columns
 from ifonly.verify.desired import read_threshold
 
-_ROWS_FOR_FORMULAS = 1_000
+_ROWS_FOR_FORMULAS = _ROWS_DECIDED = 1_000
+_NEARLY_ALL = 0.97
 _logger = logging.getLogger("ifonly")
 
 
@@ -46,7 +51,7 @@ def assemble(
     """`get_draws` also gives the diagnostics. It takes long, so every refusal comes before it."""
     given, layout = read_threshold(threshold, data.target), layout_of(data.table, data.schema)
     schema = replace(data.schema, protected=read_protected(protected or (), data.schema))
-    sample, kept = draw_sample(data, seed)
+    sample, kept = draw_sample(data.tamed(), seed)
     rows, decider, fingerprint = unchanged(data.table, data.codes).take(kept), None, None
     saved = None if rules is None else checked_rules(rules, schema, sample)
     notices, warnings = _uncovered_formulas(saved, schema, sample), []
@@ -75,7 +80,7 @@ def assemble(
 
     draws, report = get_draws(data._replace(schema=schema), decider)
     report |= {
-        "warnings": report["warnings"] + leaks(data) + warnings,
+        "warnings": report["warnings"] + leaks(data.tamed()) + warnings,
         "rows": len(data.codes),
         "seed": seed,
         "columns": describe_columns(schema),
@@ -86,6 +91,8 @@ def assemble(
         fitted.decider, fitted.fingerprint = decider.own, fingerprint
         report["agreement"], concern = agreement(fitted, rows)
         report["warnings"] += [concern] if concern else []
+    if threshold is None:
+        report["notices"] += _announce(_one_class_notice(fitted, data, seed))
     return fitted
 
 
@@ -119,6 +126,27 @@ def _uncovered_formulas(rules: RuleSet | None, schema: Schema, sample: Sample) -
         f"{schema.columns[each.column].name} = {each.text} holds in the table, and no rule "
         "keeps advice to that. `ifonly rules` or suggest_rules() writes such rules."
         for each in found[:1]
+    ]
+
+
+def _one_class_notice(fitted: Fitted, data: TrainingData, seed: int) -> list[str]:
+    """Where a class is so rare that it is hardly ever the likelier one."""
+    if not isinstance(target := fitted.target, ClassTarget) or not fitted.has_probabilities:
+        return []
+    rows = np.random.default_rng(seed).permutation(len(data.codes))[:_ROWS_DECIDED]
+    classes = decide(fitted.decided(unchanged(data.table, data.codes).take(rows)), fitted.threshold)
+    given = np.bincount(classes, minlength=target.width) / len(rows)
+    real = np.bincount(data.outcomes.astype(int), minlength=target.width) / len(data.codes)
+    common = given.argmax()
+    if given[common] < _NEARLY_ALL or 1 - given[common] > (1 - real[common]) / 2:
+        return []
+    rare = np.argmax(real - given)
+    label, share = target.classes[rare], float(f"{real[rare]:.2g}")
+    option = quote(f"{label}={share}")
+    return [
+        f"The model gives {target.classes[common]!r} to nearly every training row, though "
+        f"{100 * share:.2g}% are {label!r}. To give that from a lower probability on, set a "
+        f"threshold, such as threshold={{{label!r}: {share}}} (--threshold {option})."
     ]
 
 

@@ -1,5 +1,6 @@
 """Everything that a model file holds, and its predictions."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +20,7 @@ from ifonly.draws.threshold import Threshold, decide
 from ifonly.plausibility.sample import Sample
 from ifonly.rules.spec import RuleSet
 from ifonly.rules.suggestions import Suggestion, suggest
+from ifonly.tables import doubts
 from ifonly.tables.encoding import Encoding
 from ifonly.tables.frames import Table, as_table
 from ifonly.tables.io.source import Needs
@@ -28,6 +30,8 @@ from ifonly.tables.schema import Schema
 from ifonly.tables.target import ClassTarget, NumberTarget, Target
 from ifonly.verify.desired import for_each_case
 from ifonly.verify.real_rows import RealRows
+
+_logger = logging.getLogger("ifonly")
 
 
 @dataclass(eq=False)
@@ -101,7 +105,11 @@ class Fitted:
             decided = values.mean(axis=0) if own is None else own[at]
             return self._predictions(values, decided, threshold and threshold.take(at))
 
-        return pd.concat(self._in_blocks(rows, block), ignore_index=True)
+        notes = doubts.notes(self.schema, rows.codes)
+        if notice := doubts.notice(notes, rows.source):
+            _logger.warning(notice)
+        frame = pd.concat(self._in_blocks(rows, block), ignore_index=True)
+        return frame.assign(note=pd.Series(notes, dtype=str))
 
     def uncertainties(self, rows: Rows, classes: np.ndarray | None) -> pd.DataFrame:
         """Of each row's class in `classes`, with the entropy split; or of each regression mean."""

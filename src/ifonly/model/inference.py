@@ -110,7 +110,7 @@ class Inference:
 
         small = data.schema.width <= _FEW_INPUTS and len(data.codes) <= _FEW_ROWS
         return train(
-            data,
+            data.tamed(),
             inference=self.name,
             hidden=(_NARROW if small else _WIDE) if self.hidden is None else self.hidden,
             draws=self.draws,

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly.errors import listing
+from ifonly.tables.copies import originals
 from ifonly.tables.target import ClassTarget
 from ifonly.tables.training import TrainingData
 
@@ -16,9 +17,11 @@ _AS_A_CODE, _AS_A_MEASUREMENT = 0.7, 0.97
 
 def leaks(data: TrainingData) -> list[str]:
     """A warning, or none."""
-    if data.schema.image_shape or len(data.schema.columns) < 2 or len(data.codes) < _FEWEST_ROWS:
+    if data.schema.image_shape or len(data.schema.columns) < 2:
         return []
-    rows = np.random.default_rng(0).permutation(len(data.codes))[:_MOST_ROWS]
+    rows = np.random.default_rng(0).permutation(originals(data.codes, data.outcomes)[0])
+    if len(rows := rows[:_MOST_ROWS]) < _FEWEST_ROWS:
+        return []
     outcomes, names = data.outcomes[rows], []
     for column, numeric, codes in zip(
         data.schema.columns, data.schema.numeric, data.codes[rows].T, strict=True

@@ -15,15 +15,18 @@ _FAR_ABOVE = 1.5
 _FEWEST_BESIDE_MINUS_ONE = 10
 
 
-def gaps_in(cells: np.ndarray, decimals: int) -> tuple[float, ...]:
-    values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
+def gaps_in(cells: np.ndarray, column: NumberColumn) -> tuple[float, ...]:
+    """Wild cells, which lie outside the column's range, count as codes."""
+    below, above, decimals = cells < column.minimum, cells > column.maximum, column.decimals
+    values, counts = np.unique(cells[~(np.isnan(cells) | below | above)], return_counts=True)
     start, stop = _low_codes(values, counts), len(values) - _high_codes(values, counts)
     real = values[start:stop]
     widths = np.diff(real)
     wide = (widths > _WIDE * (real[-1] - real[0]) * (1 + 1e-9)) & (widths > 1.5 * 10.0**-decimals)
     inner = [end for at in np.flatnonzero(wide) for end in real[at : at + 2]]
-    ends = [-BEYOND, real[0]] * (start > 0) + inner + [real[-1], BEYOND] * (stop < len(values))
-    return tuple(map(float, ends))
+    low = [-BEYOND, real[0]] * bool(start > 0 or below.any())
+    high = [real[-1], BEYOND] * bool(stop < len(values) or above.any())
+    return tuple(map(float, low + inner + high))
 
 
 def sentinels_of(column: NumberColumn, cells: np.ndarray) -> list[str]:

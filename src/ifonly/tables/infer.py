@@ -25,6 +25,7 @@ from ifonly.tables.columns import CategoryColumn, Column, NumberColumn
 from ifonly.tables.frames import Table
 from ifonly.tables.gaps import gaps_in
 from ifonly.tables.schema import Schema
+from ifonly.tables.wild import are_wild
 
 MOST_CATEGORIES = 2_000
 MOST_INPUTS = 10_000
@@ -195,8 +196,8 @@ def _informative_numbers(name: str, cells: np.ndarray) -> NumberColumn | str:
         return "constant"
     if _identifies_rows(name, cells):
         return "an identifier"
-    column = number_column(name, cells)
-    return replace(column, gaps=gaps_in(cells, column.decimals))
+    column = number_column(name, cells[~are_wild(cells)])
+    return replace(column, gaps=gaps_in(cells, column))
 
 
 def _pixel_columns(table: Table) -> tuple[NumberColumn, ...]:

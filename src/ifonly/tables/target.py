@@ -10,6 +10,7 @@ from ifonly.errors import InputError, require_choice, suggestion
 from ifonly.tables.cells import Label, LabelIndex, loosely, plain, read_labels, spell
 from ifonly.tables.frames import Table
 from ifonly.tables.infer import finite_numbers, looks_numeric, seen_labels
+from ifonly.tables.wild import are_wild
 
 MOST_CLASSES = 200
 # A target with more distinct numbers than this is a quantity, unless `task` says otherwise.
@@ -100,7 +101,8 @@ def read_target(cells: Table, task: str | None) -> tuple[Target, np.ndarray]:
         task = "regression" if quantity else "classification"
     if task == "regression":
         values = np.column_stack([finite_numbers(cells, name) for name in names])
-        centre, scale = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
+        tame = np.where(np.apply_along_axis(are_wild, 0, values), np.nan, values)
+        centre, scale = np.nanmean(tame, axis=0), np.nanstd(tame, axis=0)
         target = NumberTarget(names, tuple(centre.tolist()), tuple(scale.tolist()))
         return target, target.standardise(values)
     if len(names) > 1:

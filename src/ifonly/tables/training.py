@@ -5,19 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ifonly.errors import InputError, listing
+from ifonly.errors import InputError
+from ifonly.tables import oddities
 from ifonly.tables.cells import loosely
 from ifonly.tables.columns import Column, NumberColumn
 from ifonly.tables.frames import Table, as_table
-from ifonly.tables.gaps import sentinels_of
-from ifonly.tables.infer import infer_schema, stray_labels
+from ifonly.tables.infer import infer_schema
 from ifonly.tables.io.source import Needs
 from ifonly.tables.one_hot import groups_in
 from ifonly.tables.schema import Schema
-from ifonly.tables.target import Target, read_target, target_cells
+from ifonly.tables.target import NumberTarget, Target, read_target, target_cells
+from ifonly.tables.wild import tame_range
 
 FEWEST_ROWS = 10
-_MOST_SIGNALS, _UNLIKE = 7, 3
 
 
 class TrainingData(NamedTuple):
@@ -27,6 +27,20 @@ class TrainingData(NamedTuple):
     codes: np.ndarray
     outcomes: np.ndarray  # class positions, or standardised values of shape (rows, outputs)
     notices: list[str]
+
+    def tamed(self) -> "TrainingData":
+        """With each wild cell at the nearest of the others, for whatever works with distances."""
+        codes, outcomes = self.codes, self.outcomes
+        ends = [(-np.inf, np.inf)] * len(self.schema.columns)
+        for at, column in enumerate(self.schema.columns):
+            if isinstance(column, NumberColumn):
+                ends[at] = column.minimum, column.maximum
+        low, high = np.transpose(ends)
+        if ((codes < low) | (codes > high)).any():  # else spare the copy
+            codes = codes.clip(low, high)
+        if isinstance(self.target, NumberTarget):
+            outcomes = outcomes.clip(*np.apply_along_axis(tame_range, 0, outcomes))
+        return self._replace(codes=codes, outcomes=outcomes)
 
 
 def open_training_table(data: Any, target: Any, *as_written: tuple[str, ...]) -> Table:
@@ -78,40 +92,12 @@ def read_training_data(
     ]
     codes = schema.read_strictly(labelled)
     schema = replace(schema, one_hot=groups_in(schema, codes))
-    notices += _signals_notice(schema, codes)
-    for column, cells in zip(schema.columns, codes.T, strict=True):
-        if (
-            isinstance(column, NumberColumn)
-            and column.gaps
-            and (found := sentinels_of(column, cells))
-        ):
-            notices.append(
-                f"In the column {column.name!r}, {', '.join(found)} looks like a code, so no "
-                "advice leads to it. If it stands for a missing cell, name it with --missing."
-            )
-        if column.name not in categorical and (strays := stray_labels(column)):
-            notices.append(
-                f"The column {column.name!r} is read as categories, since it holds "
-                f"{listing(strays)} "
-                "among its numbers; if that stands for a missing cell, name it with --missing."
-            )
+    notices += oddities.in_columns(labelled, schema, codes, categorical)
+    notices += oddities.in_target(cells.take(known), outcome, outcomes[known])
+    notices += oddities.in_rows(codes, outcomes[known])
     if len(known) < len(table):
         notices.append(f"Rows without a target are left out: {len(table) - len(known):,}.")
     return TrainingData(labelled, schema, outcome, codes, outcomes[known], notices)
-
-
-def _signals_notice(schema: Schema, codes: np.ndarray) -> list[str]:
-    """Where an array's last axis looks like several measurements, and not like a row of pixels."""
-    if not schema.image_shape or not 1 < schema.image_shape[-1] <= _MOST_SIGNALS:
-        return []
-    signals = codes[:1_000].reshape(-1, schema.image_shape[-1])
-    spans = np.ptp(signals, axis=0)
-    apart = signals.min(axis=0).max() > signals.max(axis=0).min()
-    unlike = np.ptp(signals.mean(axis=0)) > 0 and spans.max() > _UNLIKE * spans.min() > 0
-    return [
-        "The array is read as images, whose values all share one range. If it holds several "
-        "signals over time, pass array.reshape(len(array), -1), so that each keeps its own."
-    ] * bool(apart or unlike)
 
 
 def describe_columns(schema: Schema) -> dict[str, str]:

@@ -25,6 +25,7 @@ from ifonly.draws.threshold import Threshold
 from ifonly.draws.trees.copying import check, copy_of, hard_rows, unreadable_on_error, with_copy
 from ifonly.draws.trees.ensembles import Ensembles
 from ifonly.draws.trees.probes import Probes
+from ifonly.tables.copies import originals
 from ifonly.tables.rows import Rows
 from ifonly.tables.target import ClassTarget
 
@@ -67,7 +68,11 @@ class Refitter:
 
     @cached_property
     def scored(self) -> np.ndarray:
-        return np.random.default_rng(self.seed).permutation(len(self.rows))[:_SCORED_ROWS]
+        return np.random.default_rng(self.seed).permutation(self._originals[0])[:_SCORED_ROWS]
+
+    @cached_property
+    def _originals(self) -> tuple[np.ndarray, np.ndarray]:
+        return originals(self.rows.codes, self.outcomes)
 
     def fit(self, start: int, stop: int) -> list[Refit]:
         # The user saw the learner's warnings when they fitted it, and needs no hundred more.
@@ -104,7 +109,9 @@ class Refitter:
         own, random = self.decider, np.random.default_rng([self.seed, number])
         target, outcomes = own.target, self.outcomes
         classes = outcomes.astype(int) if isinstance(target, ClassTarget) else None
-        counts = bootstrap(self.rows.codes, classes, own.schema, random)
+        firsts, places = self._originals  # copies of a row come and go with it
+        kinds = None if classes is None else classes[firsts]
+        counts = bootstrap(self.rows.codes[firsts], kinds, own.schema, random)[places]
         if isinstance(target, ClassTarget):
             labels = np.array(own.habits.codes if self.recipe is None else target.classes)[classes]
         else:

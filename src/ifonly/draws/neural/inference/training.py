@@ -19,6 +19,7 @@ from ifonly.draws.neural.network import Architecture
 from ifonly.draws.neural.networks import Networks
 from ifonly.draws.quality import quality, quality_warnings
 from ifonly.errors import InputError, is_finite_number, require_choice, require_whole
+from ifonly.tables.copies import originals
 from ifonly.tables.encoding import Encoding
 from ifonly.tables.schema import Schema
 from ifonly.tables.target import NumberTarget
@@ -78,15 +79,17 @@ def train(
     encoding = Encoding(table.schema)
     random, inputs = np.random.default_rng(seed), encoding.encode(table.codes)
     classes = np.zeros(rows, int) if regression else table.outcomes.astype(int)
-    held_out = _hold_out(classes, random)
+    firsts, places = originals(table.codes, table.outcomes)
+    chosen = _hold_out(classes[firsts], random)
+    held_out, scored = chosen[places], firsts[chosen]
     outcomes = (table.outcomes if regression else np.eye(target.width)[classes]).astype(np.float32)
     data = Observations(inputs, outcomes, np.ones(rows, np.float32))
     result = INFERENCES[inference].run(Job(posterior, data, held_out, draws, seed, attack))
 
     stack = posterior.stack(result.positions)
     trial = posterior.stack(result.trial_positions)
-    trial_outputs = trial.outputs(inputs[held_out])
-    scores = quality(trial_outputs, trial.noise, target, table.outcomes, held_out, ~held_out)
+    trial_outputs = trial.outputs(inputs[scored])
+    scores = quality(trial_outputs, trial.noise, target, table.outcomes, scored, ~held_out)
     health = {"inference": inference, "draws": draws, "checking_draws": stack.checking}
     health |= result.health
     if "chains" in health:
