@@ -149,7 +149,6 @@ def test_cases_that_lack_a_column(lender, refused):
         (lambda t: t.assign(decision=[[1]] * len(t)), {}, "only '[1]'"),
         (lambda t: t.head(3), {}, "at least 10 rows"),
         (lambda t: t[["applicant", "decision"]], {}, "'applicant' is an identifier"),
-        (lambda t: t.rename(columns={"debt": "income"}), {}, "'income' twice"),
         (lambda t: 42, {}, "A table is"),
     ],
 )

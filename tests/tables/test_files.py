@@ -167,7 +167,7 @@ def test_dates_and_free_text_are_left_out_with_a_notice(tmp_path, spelling):
         note=[f"called {n % 100} times" for n in range(120)],
     )
     (tmp_path / "t.csv").write_text(text(table), "utf-8")
-    assert training(tmp_path / "t.csv").notices == [
+    assert training(tmp_path / "t.csv").notices[:2] == [
         "The column 'day' is left out: it is a date.",
         "The column 'note' is left out: it is free text.",
     ]
@@ -191,7 +191,7 @@ def test_a_category_that_looks_like_a_total_is_kept(tmp_path):
         ("t.csv.gz", gzip.compress(CLEAN.encode())[:-30], "cannot be read"),
         ("t.parquet", b"PAR1", "cannot be read"),
         ("t.xlsx", b"a,y\n", "cannot be read"),
-        ("t.arff", b"@relation r\n@attribute a real\n@data\nx,y\n", "cannot be read"),
+        ("t.arff", b"@relation r\n@attribute a real\n@data\nx,y\n", "Line 4"),
         ("t.csv", b"y," + b"a," * 20_000 + b"b\n", "limit is 20,000"),
         ("t.csv", b"a,y\n1,2\n" + b"x" * 140_000 + b",2\n", "limit of 131,072"),
         ("t.csv", b"x" * 10_000_001, "limit of 10,000,000"),

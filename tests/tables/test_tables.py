@@ -47,7 +47,7 @@ def test_how_each_kind_of_column_is_read():
         "name": "left out: an identifier",
         "same": "left out: constant",
         "blank": "left out: empty",
-        "when": "left out: neither numbers nor categories",
+        "when": "left out: a date",
         "price": "numbers to 2 decimals from 1.25 to 7.5",
         "count": "whole numbers from 1 to 3",
         "flag": "true or false",

@@ -68,4 +68,5 @@ def _is_sound(column: Column) -> bool:
         and type(column.decimals) is int
         and 0 <= column.decimals <= 330
         and isinstance(column.has_missing, bool)
+        and isinstance(column.percent, bool)
     )

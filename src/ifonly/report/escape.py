@@ -3,7 +3,7 @@
 import re
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-_FORMULA = re.compile(r"(?![+-][\d.]+([eE][+-]?\d+)?\Z)[=+\-@\t\r].")
+_FORMULA = re.compile(r"(?s)(?![+-]([\d.]+([eE][+-]?\d+)?|[\d.,]+ ?%)\Z)[=+\-@\t\r].")
 
 
 def inert(text: str) -> str:

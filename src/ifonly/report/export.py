@@ -1,7 +1,10 @@
 """Frames as files."""
 
 import json
+import logging
+import os
 from collections.abc import Callable, Iterable, Iterator
+from datetime import date, datetime, time
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,11 +17,16 @@ from ifonly._util.disk import PathLike, replacing, writable_file
 from ifonly.errors import InputError, listing
 from ifonly.report.escape import not_a_formula
 from ifonly.tables.cells import as_written, plain
+from ifonly.tables.io.parquet import with_named_index
 
 _MOST_EXCEL_ROWS, _MOST_EXCEL_COLUMNS = 1_048_575, 16_384
+_LONGEST_EXCEL_CELL = 32_767
+_DATE_WIDTH = 19  # in a narrower column, a date shows as ####
 
 Frames = Iterable[pd.DataFrame]
 Run = dict[str, Any] | None  # what it takes to repeat a result
+
+_logger = logging.getLogger("ifonly")
 
 
 def as_records(frame: pd.DataFrame) -> list[dict[str, Any]]:
@@ -32,7 +40,7 @@ def json_text(frames: Frames, run: Run) -> Iterator[str]:
     """A list of records, in pieces."""
     opening = "[\n"
     for frame in frames:
-        for record in as_records(frame):
+        for record in as_records(with_named_index(frame)):
             record |= {"ifonly_run": run} if run else {}
             yield opening + json.dumps(record, ensure_ascii=False, default=str)
             opening = ",\n"
@@ -58,7 +66,12 @@ def _write_delimited(frames: Frames, path: Path, run: Run) -> None:
             if kind.kind not in "iufbmM":
                 cells = [not_a_formula(cell) for cell in frame.iloc[:, position]]
                 frame.isetitem(position, pd.array(cells, dtype=object))
-        frame.to_csv(path, index=False, sep=separator, mode="a", header=not number)
+        # `csv` quotes a cell for a lone \r only if lines end in one. Ours end outside quotes.
+        text = frame.to_csv(index=False, sep=separator, header=not number, lineterminator="\r\n")
+        pieces = text.split('"')
+        pieces[::2] = [piece.replace("\r\n", os.linesep) for piece in pieces[::2]]
+        with path.open("a", encoding="utf-8", newline="") as file:
+            file.write('"'.join(pieces))
 
 
 def _write_parquet(frames: Frames, path: Path, run: Run) -> None:
@@ -106,25 +119,50 @@ def _write_json(frames: Frames, path: Path, run: Run) -> None:
 def _write_workbook(frames: Frames, path: Path, run: Run) -> None:
     from xlsxwriter import Workbook
 
-    content, line = BytesIO(), 0
+    content, line, cut = BytesIO(), 0, set()
     with Workbook(content, {"in_memory": True}) as book:
         sheet = book.add_worksheet("ifonly")
         sheet.freeze_panes(1, 0)
+        day, moment = (book.add_format({"num_format": f"yyyy-mm-dd{t}"}) for t in ("", " hh:mm:ss"))
         for frame in frames:
             if line + len(frame) > _MOST_EXCEL_ROWS or frame.shape[1] > _MOST_EXCEL_COLUMNS:
                 raise InputError(
                     "The result is too large for an Excel sheet; use .csv or .parquet."
                 )
             for position, name in enumerate(frame.columns):
-                sheet.write_string(0, position, str(name))
+                _write_text(sheet, 0, position, str(name))
             for record in as_records(frame):
                 line += 1
-                for position, cell in enumerate(record.values()):
+                for position, (name, cell) in enumerate(record.items()):
                     if isinstance(cell, float) or (isinstance(cell, int) and abs(cell) < 10**15):
                         sheet.write(line, position, cell)
-                    elif cell is not None:  # never as a formula or a link
-                        sheet.write_string(line, position, str(cell))
+                    elif _is_excel_date(cell):
+                        timed = isinstance(cell, datetime) and cell.time() != time()
+                        sheet.write_datetime(line, position, cell, moment if timed else day)
+                        sheet.set_column(position, position, _DATE_WIDTH)
+                    elif cell is not None:
+                        _write_text(sheet, line, position, str(cell))
+                        cut |= {name} if len(str(cell)) > _LONGEST_EXCEL_CELL else set()
     path.write_bytes(content.getvalue())
+    if cut:
+        _logger.warning(
+            f"Text in {listing(sorted(cut))} is cut to the {_LONGEST_EXCEL_CELL:,} characters that "
+            "an Excel cell holds; use .csv or .parquet to keep it whole."
+        )
+
+
+def _is_excel_date(cell: object) -> bool:
+    """Excel knows no time zones, and its calendar is wrong until March 1900."""
+    return isinstance(cell, date) and cell.year > 1900 and getattr(cell, "tzinfo", None) is None
+
+
+def _write_text(sheet: Any, line: int, position: int, text: str) -> None:
+    """Never as a formula or a link, nor as the markup that XlsxWriter takes <r>…</r> for."""
+    text = text[:_LONGEST_EXCEL_CELL]
+    if text.startswith("<r>") and text.endswith("</r>"):
+        sheet.write_rich_string(line, position, text[0], text[1], text[2:])
+    else:
+        sheet.write_string(line, position, text)
 
 
 _WRITERS: dict[str, Callable[[Frames, Path, Run], None]] = {
@@ -150,7 +188,7 @@ def write(frames: Frames, path: PathLike, run: Run = None) -> None:
     """The frames are parts of one table."""
     check_destination(path)
     with replacing(path) as temporary:
-        _WRITERS[temporary.suffix.lower()](frames, temporary, run)
+        _WRITERS[temporary.suffix.lower()](map(with_named_index, frames), temporary, run)
 
 
 def beside(own: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ifonly.errors import suggestion
 from ifonly.tables.cells import Label, LabelIndex, plain, read_labels, read_numbers
+from ifonly.tables.percentages import read_percentages
 
 # The far end of a gap that holds codes for a missing cell, and everything past them.
 BEYOND = 1e300
@@ -24,13 +25,14 @@ class NumberColumn:
     scale: float
     has_missing: bool
     gaps: tuple[float, ...] = ()  # the ends of each range, in order, in which no real value lies
+    percent: bool = False  # written as text, such as 83.70%
 
     @property
     def width(self) -> int:
         return 1 + self.has_missing
 
     def read(self, cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-        return read_numbers(cells)
+        return read_percentages(cells) if self.percent else read_numbers(cells)
 
     def value(self, code: float) -> Label:
         whole = self.decimals == 0 and code.is_integer() and abs(code) < 2**63

@@ -9,9 +9,11 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api import types
 
+from ifonly.errors import is_finite_number
 from ifonly.tables.cells import Label, LabelIndex, as_written, holds_numbers, plain, spell
 from ifonly.tables.columns import NumberColumn
 from ifonly.tables.frames import Table
+from ifonly.tables.percentages import as_percentage
 from ifonly.tables.schema import Schema
 
 # A short float may round a new value by this share of the column's span, and keep its type.
@@ -31,7 +33,13 @@ def decode(schema: Schema, cases: Table, old: np.ndarray, new: np.ndarray) -> Ta
         values = [column.value(code) for code in new[rows, index].tolist()]
         position = cases.position(column.name)
         tolerance = _FLOAT_TOLERANCE * column.span if isinstance(column, NumberColumn) else 0.0
-        frame.isetitem(position, _with_values(frame.iloc[:, position], rows, values, tolerance))
+        cells = frame.iloc[:, position]
+        if isinstance(column, NumberColumn) and column.percent and not holds_numbers(cells):
+            values = [
+                value if is_finite_number(cell) else as_percentage(float(value), cell)
+                for value, cell in zip(values, cells.iloc[rows], strict=True)
+            ]
+        frame.isetitem(position, _with_values(cells, rows, values, tolerance))
     return replace(cases, frame=frame)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ifonly.errors import InputError
-from ifonly.tables.io.files import arrow_backed
+from ifonly.tables.io.parquet import arrow_backed
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from ifonly.tables.images import pixel_frame
 from ifonly.tables.io.files import read_file
 from ifonly.tables.io.limits import check_columns
 from ifonly.tables.io.source import Needs
+from ifonly.tables.io.twins import told_apart, twins_in
 
 
 @dataclass(frozen=True)
@@ -117,18 +118,18 @@ def as_table(
     else:
         frame, foreign = from_foreign(data)
         table = Table(frame, foreign=foreign)
-    return with_distinct_names(table)
+    return with_distinct_names(table, needs)
 
 
-def with_distinct_names(table: Table) -> Table:
+def with_distinct_names(table: Table, needs: Needs | None = None) -> Table:
     check_columns(table.source, len(table.names))
-    repeated = pd.Index(table.names).duplicated()
-    if repeated.any():
-        raise InputError(
-            f"The header of {table.source} names {table.names[repeated.argmax()]!r} twice; "
-            "give each column a name of its own."
-        )
-    return table
+    if not (twins := twins_in(table.names)):
+        return table
+    frame = table.frame
+    unequal = [at for at in twins if not frame.iloc[:, at].equals(frame.iloc[:, twins[at]])]
+    kept = told_apart(table.source, table.names, unequal, needs.names if needs else ())
+    labels = [name if at in twins else frame.columns[at] for at, name in kept.items()]
+    return replace(table, frame=frame.iloc[:, list(kept)].set_axis(labels, axis=1))
 
 
 def _from_array(array: np.ndarray, names: Sequence[str]) -> pd.DataFrame:

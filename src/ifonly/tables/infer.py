@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from ifonly.tables.cells import (
 from ifonly.tables.columns import CategoryColumn, Column, NumberColumn
 from ifonly.tables.frames import Table
 from ifonly.tables.gaps import gaps_in
+from ifonly.tables.percentages import are_percentages, read_percentages
 from ifonly.tables.schema import Schema
 from ifonly.tables.wild import are_wild
 
@@ -113,13 +115,19 @@ def looks_numeric(cells: pd.Series, labels: list[Label]) -> bool:
 
 def finite_numbers(table: Table, name: str) -> np.ndarray:
     cells = table.column(name)
-    values, unreadable = read_numbers(cells)
+    values, unreadable = read_percentages(cells)
+    signed, example = are_percentages(cells), "a finite number such as 1234.5"
+    bare = ~signed & (np.abs(values) > 0)
+    if signed.sum() > bare.sum():  # then 0.8 could be 0.8% or 80%
+        unreadable, example = unreadable | bare, "a percentage such as 83.7%"
+    else:
+        unreadable |= signed
     unreadable |= np.abs(values) > LARGEST_NUMBER
     if unreadable.any():
         row = int(unreadable.argmax())
         raise InputError(
             f"In {table.place(row)}, the number column {name!r} holds "
-            f"{plain(cells.iloc[row])!r}; write a finite number such as 1234.5, or leave it empty. "
+            f"{plain(cells.iloc[row])!r}; write {example}, or leave it empty. "
             "If that stands for a missing cell, name it with --missing."
         )
     return values
@@ -129,15 +137,18 @@ def _infer(table: Table, name: str, categorical: bool) -> Column | str:
     """The column, or why it is left out."""
     cells = table.column(name)
     if holds_numbers(cells) and not categorical:
-        return _informative_numbers(name, finite_numbers(table, name))
+        return _informative_numbers(table, name)
     if not _holds_labels(cells):
-        return "neither numbers nor categories"
+        is_date = cells.dtype.kind == "M" or any(
+            isinstance(c, date) for c in cells.dropna().head(1)
+        )
+        return "a date" if is_date else "neither numbers nor categories"
     labels = seen_labels(cells)
     if len(labels) < 2:
         return "constant" if labels else "empty"
     if not categorical:
         if looks_numeric(cells, labels):
-            return _informative_numbers(name, finite_numbers(table, name))
+            return _informative_numbers(table, name)
         if np.mean([bool(_DATE.fullmatch(spell(label))) for label in labels]) > 0.9:
             return "a date"
         if len(labels) == cells.count() > 2:
@@ -188,16 +199,17 @@ def _category_column(table: Table, name: str, labels: list[Label]) -> CategoryCo
     return CategoryColumn(name, tuple(labels), tuple((counts / counts.sum()).tolist()), ordered)
 
 
-def _informative_numbers(name: str, cells: np.ndarray) -> NumberColumn | str:
+def _informative_numbers(table: Table, name: str) -> NumberColumn | str:
+    cells, percent = finite_numbers(table, name), bool(are_percentages(table.column(name)).any())
     values = cells[~np.isnan(cells)]
     if not len(values):
         return "empty"
+    if not percent and _identifies_rows(table.column(name), cells):
+        return "an identifier"
     if values.min() == values.max() or values.std() == 0:
         return "constant"
-    if _identifies_rows(name, cells):
-        return "an identifier"
     column = number_column(name, cells[~are_wild(cells)])
-    return replace(column, gaps=gaps_in(cells, column))
+    return replace(column, gaps=gaps_in(cells, column), percent=percent)
 
 
 def _pixel_columns(table: Table) -> tuple[NumberColumn, ...]:
@@ -243,14 +255,16 @@ def number_column(name: str, cells: np.ndarray) -> NumberColumn:
     )
 
 
-def _identifies_rows(name: str, values: np.ndarray) -> bool:
+def _identifies_rows(cells: pd.Series, values: np.ndarray) -> bool:
     """Distinct whole numbers that run on, with gaps if rows were filtered, or are called ids."""
+    if _IDENTIFIER_NAME.fullmatch(str(cells.name)):  # by its cells, as floats round long ones
+        present = cells[~np.isnan(values)]
+        return len(present) > 1 and present.is_unique and not (values % 1 > 0).any()
     if (values % 1 != 0).any() or len(np.unique(values)) < len(values):
         return False
     density = len(values) / (np.ptp(values) + 1)
     # Distinct by chance is likely among a few rows, and all but impossible among many.
-    running = density >= (0.5 if len(values) >= 100 else 1)
-    return bool(running or _IDENTIFIER_NAME.fullmatch(name))
+    return bool(density >= (0.5 if len(values) >= 100 else 1))
 
 
 def _decimals(values: np.ndarray, span: float) -> int:

@@ -15,8 +15,15 @@ from ifonly.tables.cells import Label, plain
 from ifonly.tables.columns import CategoryColumn, NumberColumn
 from ifonly.tables.decode import differences
 from ifonly.tables.frames import Table
+from ifonly.tables.percentages import as_percentage
 from ifonly.tables.rows import Rows
 from ifonly.tables.schema import Schema
+
+_IN_PANDAS = {
+    **dict.fromkeys(["string", "boolean"], "object"),
+    **{f"{sign}Int{bits}": "float64" for sign in ("", "U") for bits in (8, 16, 32, 64)},
+    **dict.fromkeys(["date32[day][pyarrow]", "timestamp[us][pyarrow]"], "datetime64[us]"),
+}
 
 
 @dataclass(frozen=True)
@@ -44,7 +51,9 @@ class Layout:
             if name in positions:
                 at = positions[name]
                 column = schema.columns[at]
-                if isinstance(column, NumberColumn):
+                if isinstance(column, NumberColumn) and column.percent:
+                    cells = _percentages(new[:, at], cells, kind)
+                elif isinstance(column, NumberColumn):
                     cells = _numbers(new[:, at], kind)
                 else:
                     changed = differences(old[:, at], new[:, at])
@@ -71,7 +80,7 @@ def layout_of(table: Table, schema: Schema) -> Layout:
         cells = pd.Series(name=name, dtype=object) if position is None else table.column(name)
         kind = str(cells.dtype)
         if table.origin == "file":  # as pandas itself would have read it
-            kind = {"string": "object", "boolean": "object", "Int64": "float64"}.get(kind, kind)
+            kind = _IN_PANDAS.get(kind, kind)
         label = plain(cells.name)
         labels.append(label if isinstance(label, Label) else name)
         types.append(kind)
@@ -90,6 +99,12 @@ def _numbers(codes: np.ndarray, kind: str) -> pd.Series:
         kept = np.array_equal(typed.to_numpy(float, na_value=np.nan), codes, equal_nan=True)
         return typed if kept else cells
     return typed
+
+
+def _percentages(codes: np.ndarray, written: pd.Series, kind: str) -> pd.Series:
+    pairs = zip(codes, written, strict=True)
+    cells = [code if np.isnan(code) else as_percentage(code, cell) for code, cell in pairs]
+    return _cast(pd.Series(cells, dtype=object), kind)
 
 
 def _labels(column: CategoryColumn, codes: np.ndarray, written: pd.Series, kind: str) -> pd.Series:

@@ -111,7 +111,10 @@ def describe_columns(schema: Schema) -> dict[str, str]:
 def _describe(column: Column) -> str:
     if isinstance(column, NumberColumn):
         kind = f"numbers to {column.decimals} decimals" if column.decimals else "whole numbers"
-        return f"{kind} from {column.value(column.minimum)} to {column.value(column.maximum)}"
+        low, high = (
+            f"{column.value(end)}{'%' * column.percent}" for end in (column.minimum, column.maximum)
+        )
+        return f"{kind} from {low} to {high}"
     if isinstance(column.levels[0], bool):
         return "true or false"
     return f"{column.width} {'ordered ' * column.ordered}categories"

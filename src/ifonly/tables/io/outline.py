@@ -16,6 +16,7 @@ _MOST_CLOSING_ROWS = 8
 _TOTAL = re.compile(
     r"(?i)(grand |sub)?(totals?|sum|summe|gesamt\w*|totaa?le?|average|mean) ?(:|\(.*\))?"
 )
+_UNIT = re.compile(r"[(\[]?[$€£¥₹%][)\]]?")
 
 
 class Record(NamedTuple):
@@ -120,7 +121,9 @@ def _is_units(row: Record, below: list[Record], needs: Needs) -> bool:
         for cell, column in pairs
     )
     # Among cases, one cell of text may be a slip, which must be reported and not skipped.
-    return not ordinary and sum(_mostly_numbers(column) for _, column in pairs) > bool(needs.inputs)
+    over_numbers = [cell for cell, column in pairs if _mostly_numbers(column)]
+    sure = len(over_numbers) > bool(needs.inputs) or any(map(_UNIT.fullmatch, over_numbers))
+    return not ordinary and sure
 
 
 def _names_by_position(

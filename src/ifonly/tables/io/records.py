@@ -1,30 +1,33 @@
-"""Text files and workbooks as rows of text cells."""
+"""Text files as rows of text cells."""
 
 import csv
-import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from io import TextIOWrapper
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
-from zipfile import ZipFile, is_zipfile
+from zipfile import ZipFile
 
 from pandas.io.common import get_handle
 
-from ifonly.errors import InputError, listing, suggestion
-from ifonly.tables.cells import LabelIndex, spell
+from ifonly.errors import InputError, listing
 from ifonly.tables.io import limits
 from ifonly.tables.io.outline import HEAD, Record, find_start
 from ifonly.tables.io.source import Needs, TableFile
 
 # The least likely to stand inside a cell comes first.
 _SEPARATORS = "\t;|,"
-_BLOCK = 1 << 24
+BLOCK = 1 << 24
 
 
 class Records(NamedTuple):
     read: Callable[[], Iterator[Record]]  # from the top, each time
     separator: str | None  # None for a workbook
+    # A workbook's columns that store such cells, and not just text that looks like them.
+    fractions: frozenset[int] = frozenset()  # of three decimals, like 1.234
+    dates: frozenset[int] = frozenset()
 
 
 def from_text(source: TableFile, file: Path, needs: Needs) -> Records:
@@ -44,8 +47,9 @@ def from_text(source: TableFile, file: Path, needs: Needs) -> Records:
 
 
 def lines(source: TableFile, file: Path) -> Iterator[str]:
-    with get_handle(file, "r", encoding=source.encoding or "utf-8", compression="infer") as opened:
-        for line in iter(partial(opened.handle.readline, limits.LONGEST_LINE), ""):
+    with _unpacked(source, file) as content:
+        opened = TextIOWrapper(content, source.encoding or "utf-8", newline="")
+        for line in iter(partial(opened.readline, limits.LONGEST_LINE), ""):
             if len(line) == limits.LONGEST_LINE:
                 raise InputError(
                     f"{source} has a line over the limit of {limits.LONGEST_LINE:,} characters; "
@@ -59,10 +63,27 @@ def lines(source: TableFile, file: Path) -> Iterator[str]:
 def check_unpacked(source: TableFile, file: Path, columns: int) -> None:
     """A quick count of bytes and lines, before any of them is kept."""
     size = rows = 0
-    with get_handle(file, "rb", compression="infer", is_text=False) as opened:
-        for block in iter(partial(opened.handle.read, _BLOCK), b""):
+    with _unpacked(source, file) as opened:
+        for block in iter(partial(opened.read, BLOCK), b""):
             size, rows = size + len(block), rows + block.count(b"\n")
             limits.check_size(source, unpacked=size, cells=rows * columns)
+
+
+@contextmanager
+def _unpacked(source: TableFile, file: Path) -> Iterator[Any]:
+    if file.suffix.lower() != ".zip":
+        with get_handle(file, "rb", compression="infer", is_text=False) as opened:
+            yield opened.handle
+        return
+    with ZipFile(file) as archive:
+        # A Mac adds files such as __MACOSX/._loans.csv and .DS_Store.
+        names = [name for name in archive.namelist() if name.rpartition("/")[2][:1] not in "."]
+        if len(names) != 1:
+            raise InputError(
+                f"{source} holds {listing(names) or 'no file'}; it must hold one table."
+            )
+        with archive.open(names[0]) as content:
+            yield content
 
 
 def _split(source: TableFile, text: Iterable[str], separator: str) -> Iterator[Record]:
@@ -84,52 +105,3 @@ def _split(source: TableFile, text: Iterable[str], separator: str) -> Iterator[R
 
 def _unclosed(source: TableFile, line: int) -> InputError:
     return InputError(f'Line {line:,} of {source} opens a " that is never closed; close it.')
-
-
-def from_workbook(source: TableFile, file: Path, needs: Needs) -> Records:
-    """The sheet that is named, or else the only one with the columns that are needed."""
-    from python_calamine import CalamineWorkbook
-
-    _check_workbook(source, file)
-    with CalamineWorkbook.from_path(file) as book:
-        names = book.sheet_names
-        if source.sheet is not None:
-            position = LabelIndex(names).find(source.sheet)
-            if position is None:
-                advice = suggestion(source.sheet, names)
-                raise InputError(f"{source} has no sheet {source.sheet!r}; {advice}")
-            names = [names[position]]
-        sheets = {name: book.get_sheet_by_name(name).to_python(False) for name in names}
-
-    def read(name: str) -> Iterator[Record]:
-        for line, cells in enumerate(sheets[name], 1):
-            yield Record(line, [spell(cell).strip() for cell in cells])
-
-    fits = {name: find_start(list(islice(read(name), HEAD)), needs).fit for name in names}
-    best = [name for name in names if fits[name] == max(fits.values())]
-    if len(best) > 1 and any(fits[best[0]]):
-        raise InputError(
-            f"{source} has tables on the sheets {listing(best)}; pick one with --sheet."
-        )
-    return Records(partial(read, best[0]), None)
-
-
-def _check_workbook(source: TableFile, file: Path) -> None:
-    """A sheet is held as a full rectangle, so one far-off cell could take all the memory."""
-    if not is_zipfile(file):
-        return
-    with ZipFile(file) as archive:
-        limits.check_size(source, unpacked=sum(part.file_size for part in archive.infolist()))
-        for name in archive.namelist():
-            if name.startswith("xl/worksheets/"):
-                rows = columns = 0
-                with archive.open(name) as sheet:
-                    for block in iter(partial(sheet.read, _BLOCK), b""):
-                        places: Any = re.findall(rb' r="([A-Z]+)(\d+)"', block)
-                        rows = max([rows, *(int(row) for _, row in places)])
-                        columns = max([columns, *map(_column_number, {c for c, _ in places})])
-                limits.check_size(source, cells=rows * columns)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))

@@ -1,6 +1,7 @@
 """Rows of text cells as typed frames."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
@@ -10,13 +11,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ifonly.tables.cells import loosely
+from ifonly.tables.cells import as_words, loosely
 from ifonly.tables.io import spelling
 from ifonly.tables.io.outline import Outline, outline
 from ifonly.tables.io.records import Records
 from ifonly.tables.io.source import Needs, TableFile
+from ifonly.tables.io.twins import told_apart, twins_in
 
 _CELLS_AT_ONCE = 200_000
+_DATE_NAME = re.compile(
+    r"(.* )?((?<!to )date|\w*datum|dob|birthda(te|y)|timestamp)|(date|fecha) .*|fecha"
+)
 
 _logger = logging.getLogger("ifonly")
 
@@ -32,23 +37,39 @@ class Sheet:
     def frames(self, size: int | None) -> Iterator[pd.DataFrame]:
         """Of `size` rows, or as is convenient. There is always one, and all have the same types."""
         table = self._first_reading
-        forms: list[Counter[str]] = [Counter() for _ in table.names]
+        names = [name or f"unnamed {at + 1}" for at, name in enumerate(table.names)]
+        forms: list[Counter[str]] = [Counter() for _ in names]
         filled = np.array([bool(name) for name in table.names])
+        twins, unequal, dates = twins_in(names), set[int](), self._perhaps_dates(names)
         for columns in self._columns(table, None):
             for at, cells in enumerate(columns):
                 forms[at] += spelling.tally(cells)
                 filled[at] = filled[at] or pc.any(pc.not_equal(cells, "")).as_py()
-        kept = np.flatnonzero(filled).tolist()
-        names = [table.names[at] or f"unnamed {at + 1}" for at in kept]
+            unequal |= {at for at, first in twins.items() if columns[at] != columns[first]}
+            dates = {at for at in dates if spelling.are_serials(columns[at])}
+        named = told_apart(self._source, names, unequal, self._needs.names)
+        kept = {at: name for at, name in named.items() if filled[at]}
         marks = set().union(*map(spelling.decimal_marks, forms))
-        typings = [
-            self._typing(name, forms[at], marks) for at, name in zip(kept, names, strict=True)
-        ]
+        typings = {
+            at: (at in dates and spelling.as_dates(forms[at]))
+            or self._typing(at, name, forms[at], marks)
+            for at, name in kept.items()
+        }
 
         again = outline(self._source, self._records.read(), self._needs, lambda _: None)
         for columns in self._columns(again, size):
-            arrays = [spelling.typed(columns[at], t) for at, t in zip(kept, typings, strict=True)]
-            yield pd.DataFrame(dict(enumerate(arrays))).set_axis(names, axis=1)
+            yield pd.DataFrame({kept[at]: spelling.typed(columns[at], typings[at]) for at in kept})
+
+    def _perhaps_dates(self, names: list[str]) -> set[int]:
+        """A workbook's columns that store some, or are named for them and lost their format."""
+        needs = self._needs
+        return {
+            at
+            for at, name in enumerate(names)
+            if self._records.separator is None
+            and (at in self._records.dates or _DATE_NAME.fullmatch(as_words(name).strip()))
+            and loosely(name) not in needs.names | needs.as_written
+        }
 
     def _columns(self, table: Outline, size: int | None) -> Iterator[list[pa.Array]]:
         size, missing = size or 1 + _CELLS_AT_ONCE // self.width, list(self._source.missing)
@@ -63,7 +84,7 @@ class Sheet:
             if not (rows := list(islice(table.rows, size))):
                 return
 
-    def _typing(self, name: str, forms: Counter[str], marks: set[str]) -> spelling.Typing:
+    def _typing(self, at: int, name: str, forms: Counter[str], marks: set[str]) -> spelling.Typing:
         needs, key = self._needs, loosely(name)
         if key in needs.text:
             return spelling.AS_TEXT
@@ -72,7 +93,7 @@ class Sheet:
         if is_read and spelling.holds_amounts(forms):
             # A workbook's real numbers come with points, whatever its text cells have.
             given = (
-                self._source.decimal if self._records.separator or not forms["either ."] else "."
+                "." if at in self._records.fractions and forms["either ."] else self._source.decimal
             )
             decimal = given or spelling.choose_decimal(
                 forms,

@@ -14,12 +14,15 @@ import pyarrow.compute as pc
 
 from ifonly.errors import InputError
 from ifonly.tables.cells import MISSING_SPELLINGS, NO_NUMBER, NUMBER, ZERO_PADDED
+from ifonly.tables.percentages import PERCENTAGE
 
 _GAPS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 _CURRENCY = "[$€£¥₹][ \N{NO-BREAK SPACE}]?"
 _SIGN = "[-+\N{MINUS SIGN}]?"
 _GROUPED = "[1-9][0-9]{{0,2}}(?:[{0}][0-9]{{3}})+".format
 _EXPONENT = "(?:[eE][+-]?[0-9]+)?"
+POINT_OR_THOUSANDS = r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}"  # 1.234
+_DAY = "[0-9]{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12][0-9]|3[01])"
 
 
 def _amount(digits: str) -> str:
@@ -33,22 +36,27 @@ _FORMS = {
     "boolean": "(?i:true|false)",
     "code": f"{ZERO_PADDED}|[+-]?[0-9]{{19,}}",
     "whole": "[+-]?[0-9]+",
-    "either .": r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}",  # 1.234
+    "either .": POINT_OR_THOUSANDS,
     "plain": NUMBER,
     "marked": _amount(f"[0-9]+|{_GROUPED(_GAPS)}"),
     "either marked .": _amount(r"[1-9][0-9]{0,2}\.[0-9]{3}"),
     "either ,": _amount("[1-9][0-9]{0,2},[0-9]{3}"),
     "point": _amount(rf"(?:[0-9]+|{_GROUPED(',' + _GAPS)})(?:\.[0-9]+)?"),
     "comma": _amount(f"(?:[0-9]+|{_GROUPED('.' + _GAPS)})(?:,[0-9]+{_EXPONENT})?"),
+    "day": _DAY,
+    "moment": rf"{_DAY} [0-2][0-9]:[0-5][0-9]:[0-5][0-9](?:\.[0-9]{{1,6}})?",
 }
 _FORM_NAMES = [*_FORMS, "text"]
 _PLAIN = {"whole", "either .", "plain"}
 _NUMBERS = {*_PLAIN, "marked", "either marked .", "either ,", "point", "comma"}
 _ANY_NUMBER = re.compile("|".join(_FORMS[form] for form in [*sorted(_NUMBERS), "code"]))
 
+_DATES = ("date32", "timestamp[us]")
+_SERIAL_OF_1970, _SERIALS = 25_569, (3_654, 73_051)  # from 1910 to 2099
+
 
 class Typing(NamedTuple):
-    kind: str  # a pandas type; "string" may hold numbers among stray text
+    kind: str  # a pandas type, or one of `_DATES`; "string" may hold numbers among stray text
     decimal: str | None  # None to leave the cells as they are written
     blanks: tuple[str, ...]  # the forms that stand for a missing cell
 
@@ -57,7 +65,7 @@ AS_TEXT = Typing("string", None, ())
 
 
 def is_number(cell: str) -> bool:
-    return bool(_ANY_NUMBER.fullmatch(cell))
+    return bool(_ANY_NUMBER.fullmatch(cell) or PERCENTAGE.fullmatch(cell))
 
 
 def tally(cells: pa.Array) -> Counter[str]:
@@ -66,7 +74,8 @@ def tally(cells: pa.Array) -> Counter[str]:
 
 
 def holds_amounts(forms: Counter[str]) -> bool:
-    return not forms["code"] and sum(forms[form] for form in _NUMBERS) > forms["text"]
+    others = forms["text"] + forms["day"] + forms["moment"]
+    return not forms["code"] and sum(forms[form] for form in _NUMBERS) > others
 
 
 def decimal_marks(forms: Counter[str]) -> set[str]:
@@ -87,11 +96,14 @@ def choose_decimal(
     if len(own) == 2:  # in cells that are sure either way, so both can be read
         own = set() if dots or commas else {"."}
     elif not own and not (dots and commas):
-        if not (dots or commas) or (dots and separator is None):
+        if not (dots or commas):
             return "."
         if whole and (commas or separator != ","):
             return "," if dots else "."
-        own = elsewhere or ({"."} if separator == "," or (dots and separator != ";") else set())
+        if dots and separator is None:  # a workbook's stored numbers say nothing about its text
+            elsewhere = elsewhere - {"."}
+        points = separator == "," or (dots and separator not in (";", None))
+        own = elsewhere or ({"."} if points else set())
         own = {"."} if dots and len(own) == 2 and separator == "," else own
     if len(own) != 1:
         example = "1,234" if commas else "1.234"
@@ -119,6 +131,21 @@ def typing_of(forms: Counter[str], decimal: str | None) -> Typing:
     return Typing(kind, decimal, ("missing", "no number"))
 
 
+def as_dates(forms: Counter[str]) -> Typing | None:
+    """If every cell is a date, or a spreadsheet's serial number for one."""
+    present = set(forms) - {"missing"}
+    if not present or not present <= {"day", "moment", "whole", "plain"}:
+        return None
+    return Typing(_DATES[bool(present - {"day", "whole"})], None, ("missing",))
+
+
+def are_serials(cells: pa.Array) -> bool:
+    """Whether all the numbers among them could stand for dates."""
+    numbers = pc.match_substring_regex(cells, f"^(?:{NUMBER})$")
+    days = pc.utf8_ltrim(cells.filter(numbers), "+").cast("double").to_numpy()
+    return bool(((_SERIALS[0] <= days) & (days < _SERIALS[1])).all())
+
+
 def typed(cells: pa.Array, typing: Typing) -> Any:
     """A pandas array."""
     forms = _forms(cells)
@@ -126,11 +153,21 @@ def typed(cells: pa.Array, typing: Typing) -> Any:
     if typing.decimal:
         cells = _plainly(cells, forms, typing.decimal)
     cells = pc.if_else(pc.or_(blank, pc.equal(cells, "")), None, cells)
+    if typing.kind in _DATES:
+        return pd.arrays.ArrowExtensionArray(_dates(cells, forms).cast(typing.kind, safe=False))
     if typing.kind.startswith("bool"):
         cells = pc.equal(pc.utf8_lower(cells), "true")
     elif typing.kind != "string":
         cells = pc.utf8_ltrim(cells, "+").cast(typing.kind.lower())
     return pd.Series(cells, dtype=pd.ArrowDtype(cells.type)).astype(typing.kind).array
+
+
+def _dates(cells: pa.Array, forms: np.ndarray) -> pa.Array:
+    serial = np.isin(forms, [_FORM_NAMES.index(form) for form in _PLAIN])
+    days = pc.if_else(serial, cells, None).cast("double")
+    seconds = pc.round(pc.multiply(pc.subtract(days, _SERIAL_OF_1970), 86_400)).cast("int64")
+    written = pc.if_else(serial, None, cells).cast("timestamp[us]")
+    return pc.coalesce(written, seconds.cast("timestamp[s]").cast(written.type))
 
 
 def _plainly(cells: pa.Array, forms: np.ndarray, decimal: str) -> pa.Array:
