@@ -17,7 +17,6 @@ from ifonly._util.disk import PathLike, replacing, writable_file
 from ifonly.errors import InputError, listing
 from ifonly.report.escape import not_a_formula
 from ifonly.tables.cells import as_written, plain
-from ifonly.tables.io.parquet import with_named_index
 
 _MOST_EXCEL_ROWS, _MOST_EXCEL_COLUMNS = 1_048_575, 16_384
 _LONGEST_EXCEL_CELL = 32_767
@@ -40,11 +39,17 @@ def json_text(frames: Frames, run: Run) -> Iterator[str]:
     """A list of records, in pieces."""
     opening = "[\n"
     for frame in frames:
-        for record in as_records(with_named_index(frame)):
+        for record in as_records(_with_named_index(frame)):
             record |= {"ifonly_run": run} if run else {}
             yield opening + json.dumps(record, ensure_ascii=False, default=str)
             opening = ",\n"
     yield "[]\n" if opening == "[\n" else "\n]\n"
+
+
+def _with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """As its first columns, since it tells whose row it is."""
+    named = [name for name in frame.index.names if name is not None and name not in frame]
+    return frame.reset_index(named).reset_index(drop=True) if named else frame
 
 
 def _as_written(frame: pd.DataFrame) -> pd.DataFrame:
@@ -188,7 +193,7 @@ def write(frames: Frames, path: PathLike, run: Run = None) -> None:
     """The frames are parts of one table."""
     check_destination(path)
     with replacing(path) as temporary:
-        _WRITERS[temporary.suffix.lower()](map(with_named_index, frames), temporary, run)
+        _WRITERS[temporary.suffix.lower()](map(_with_named_index, frames), temporary, run)
 
 
 def beside(own: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:

@@ -56,7 +56,7 @@ def read_parts(path: PathLike, needs: Needs, size: int) -> Iterator[pd.DataFrame
     """Frames of up to `size` rows. CSV and Parquet are never in memory all at once."""
     with _opening(path) as (source, file, extensions):
         if extensions & _PARQUET:
-            yield from parquet.read_in_parts(source, file, size)
+            yield from parquet.read_in_parts(source, file, needs, size)
         elif ".arff" in extensions:
             frame = read_file(source, needs)
             yield from (frame.iloc[at : at + size] for at in range(0, max(len(frame), 1), size))

@@ -8,8 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ifonly.tables.cells import loosely
 from ifonly.tables.io import limits
-from ifonly.tables.io.source import TableFile
+from ifonly.tables.io.source import Needs, TableFile
 
 _UNNAMED_INDEX = "__index_level_"
 _NUMBERS_OR_TEXT = re.compile("u?int|float|double|decimal|(large_)?string|dictionary")
@@ -33,32 +34,23 @@ def read_whole(source: TableFile, file: Path) -> pd.DataFrame:
     return frame
 
 
-def read_in_parts(source: TableFile, file: Path, size: int) -> Iterator[pd.DataFrame]:
-    """There is always one. A named index comes as the first columns."""
+def read_in_parts(source: TableFile, file: Path, needs: Needs, size: int) -> Iterator[pd.DataFrame]:
+    """There is always one. A named index stays the index, unless the model reads it."""
     opened, start = _open(source, file), 0
     if opened.metadata.num_rows <= size:
-        yield with_named_index(read_whole(source, file))
+        yield read_whole(source, file)
         return
-    schema = opened.schema_arrow
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
-    names = dict.fromkeys([name for name in index if name in schema.names] + schema.names)
-    kept = [name for name in names if not name.startswith(_UNNAMED_INDEX)]
-    # Of an index that only counts, the file holds just the start and the step.
-    counters = [each for each in index if isinstance(each, dict) and each["name"] is not None]
-    for batch in opened.iter_batches(size):
-        frame = arrow_backed(_blanked(pa.table(batch).select(kept), source.missing))
-        for each in counters:
-            if each["name"] not in frame:
-                rows = pd.RangeIndex(start, start + len(frame))
-                frame.insert(0, each["name"], each["start"] + each["step"] * rows)
+    names = [name for name in opened.schema_arrow.names if not name.startswith(_UNNAMED_INDEX)]
+    index = (opened.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    levels = [name for name in index if name in names and loosely(name) not in needs.names]
+    for batch in opened.iter_batches(size, columns=names):
+        frame = arrow_backed(_blanked(pa.table(batch), source.missing))
+        # Of an index that only counts, the file holds just the start and the step.
+        if index and isinstance(counter := index[0], dict):
+            rows = pd.RangeIndex(start, start + len(frame), name=counter["name"])
+            frame.index = counter["start"] + counter["step"] * rows
         start += len(frame)
-        yield frame
-
-
-def with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
-    """As its first columns, since it tells whose row it is."""
-    named = [name for name in frame.index.names if name is not None and name not in frame]
-    return frame.reset_index(named).reset_index(drop=True) if named else frame
+        yield frame.set_index(levels) if levels else frame
 
 
 def arrow_backed(table: pa.Table) -> pd.DataFrame:
