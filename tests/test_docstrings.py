@@ -16,7 +16,7 @@ def public_functions():
             if inspect.isfunction(member):
                 yield name, member
             elif inspect.isclass(member) and not issubclass(member, Exception):
-                if name not in ("Audit", "Explainer", "Explanations", "PriceOfCertainty"):
+                if name not in ("Audit", "Explainer", "Explanations", "Plans", "PriceOfCertainty"):
                     yield name, member  # those that users make themselves
                 for method, function in inspect.getmembers(member, inspect.isfunction):
                     if not method.startswith("_"):

@@ -26,6 +26,7 @@ from ifonly.explainer import fitted_of
 from ifonly.server import answers, limits
 from ifonly.server import start as serving
 from ifonly.server.app import create_app
+from ifonly.server.service import Service
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +47,7 @@ def client(lender, folder):
 @contextmanager
 def in_a_thread(fitted):
     """A client of a service whose parts a test can replace."""
-    server = serving.server_for(create_app(fitted, [], token=None, loopback=True))
+    server = serving.server_for(create_app(Service(fitted), token=None, loopback=True))
     with serving.claim("127.0.0.1", 0, None) as bound:
         bound.listen()
         thread = Thread(target=server.run, args=([bound],), daemon=True)
@@ -258,7 +259,7 @@ def test_memory_stays_flat_over_confidences(lender, cases):
     tracemalloc.start()
     for confidence in (0.6, 0.7, 0.75, 0.8, 0.85, 0.9):
         body = json.dumps({"cases": cases[:1], "rules": rules, "confidence": confidence})
-        assert answers.explain(fitted, body)["answers"][0]["counterfactual"] is None
+        assert answers.explain(Service(fitted), body)["answers"][0]["counterfactual"] is None
         gc.collect()
         arrays = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
         traces = tracemalloc.take_snapshot().filter_traces([arrays]).traces

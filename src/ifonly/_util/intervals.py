@@ -1,5 +1,6 @@
 """95% confidence intervals."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -24,12 +25,16 @@ UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 
 def share(flags: np.ndarray, level: float = 0.95) -> Estimate:
     """With Wilson's interval."""
+    return _wilson(int(np.sum(flags)), len(flags), level) if len(flags) else UNKNOWN
+
+
+@lru_cache(1_024)
+def _wilson(count: int, total: int, level: float) -> Estimate:
     from scipy.stats import binomtest  # which is slow to import
 
-    if not len(flags):
-        return UNKNOWN
-    low, high = binomtest(int(np.sum(flags)), len(flags)).proportion_ci(level, "wilson")
-    return Estimate(float(np.mean(flags)), float(low), float(high))
+    return Estimate(
+        count / total, *map(float, binomtest(count, total).proportion_ci(level, "wilson"))
+    )
 
 
 def mean_size(values: np.ndarray) -> Estimate:

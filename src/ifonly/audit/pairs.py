@@ -9,7 +9,7 @@ import numpy as np
 from ifonly.errors import InputError
 from ifonly.explain.question import Question, Reading
 from ifonly.explain.result import ExplainResult
-from ifonly.explain.saved import ROW, open_saved, originals_of
+from ifonly.explain.saved import ROW, open_saved, originals_of, with_all_digits
 from ifonly.tables.frames import Table
 from ifonly.verify.cases import Cases
 from ifonly.verify.goal import goal_rows
@@ -47,6 +47,7 @@ def read_pairs(
         source, places = in_originals.read(opened.take(pairs)), np.arange(len(table))
     else:
         source, places = in_originals.read(opened), pairs
+    table = with_all_digits(fitted.schema, table, source.codes[places])
     codes, complaints = fitted.schema.read(table)
     for line, place in enumerate(places.tolist()):
         if place in source.complaints:

@@ -71,8 +71,7 @@ def explain_to_file(
 
     def answers() -> Iterator[Answered]:
         for part in parts_of(fitted, path, part_size(fitted)):
-            left = None if limit is None else max(0.0, deadline - monotonic())
-            answered = explain_part(fitted, part, replace(request, time_limit=left))
+            answered = explain_part(fitted, part, request.until(deadline))
             tally.update(answered.tally)
             yield answered
 

@@ -156,13 +156,13 @@ class _Outputs(NamedTuple):
 
 
 def _check_letters(letters: Path | None, template: Path | None) -> None:
-    from ifonly.explain.letters import check_letters
+    from ifonly.explain.letters import check_folder
     from ifonly.report.letters import renderer
 
     if template and not letters:
         raise InputError("--template is for letters; add --letters FOLDER.")
     if letters:
-        check_letters(letters, 0)
+        check_folder(letters)
         renderer(template)
 
 

@@ -31,6 +31,10 @@ def serve(
         str, Option(help="The path under which a proxy offers it.", metavar="/PATH")
     ] = "",
     rules: options.Rules = None,
+    id: options.Id = None,
+    desired: Annotated[
+        str | None, Option(help="The class that the page starts with.", metavar="LABEL")
+    ] = None,
     *,
     own: options.Own,
     reading: options.Reading,
@@ -38,7 +42,7 @@ def serve(
     """Serve a what-if page, and an API to call."""
     with running():
         with needing_extra("ifonly serve", "serve"):
-            from ifonly.server import start
+            from ifonly.server import offered, start
 
         from ifonly.model.build import checked_rules
 
@@ -47,4 +51,5 @@ def serve(
             fitted = load_aloud(file, own.keywords())
             if rules:
                 fitted.rules = checked_rules(rules, fitted.schema, fitted.sample)
-            start.serve(fitted, data and reading.file(data), bound, token, say, **proxy)
+            service = offered.service_for(fitted, data and reading.file(data), id, desired, say)
+            start.serve(service, bound, token, say, **proxy)

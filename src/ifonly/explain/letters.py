@@ -4,8 +4,10 @@ import logging
 import re
 import warnings
 from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -22,56 +24,59 @@ _DEVICES = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
 _logger = logging.getLogger("ifonly")
 
 
-def check_letters(folder: PathLike, cases: int) -> None:
-    if cases > MOST_LETTERS:
+class Letters(NamedTuple):
+    pages: dict[str, str]  # by file name
+    withheld: str  # says whose are, and why
+
+
+def letters_of(result: ExplainResult, template: PathLike | None) -> Letters:
+    render, (question, reading) = letters.renderer(template), result.asked.opened()
+    question.require_one_way(reading.readable(), "the letters")
+    lines = result.summary.assign(line=range(len(result.summary))).to_dict("records")
+    cases = {row: list(own) for row, own in groupby(lines, itemgetter("row"))}
+    names = dict(zip(cases, _file_names([own[0] for own in cases.values()]), strict=True))
+    due = [row for row, own in cases.items() if own[0]["status"] in ("found", "none")]
+    if len(due) > MOST_LETTERS:
         raise InputError(
-            f"That is {cases:,} letters, and the limit is {MOST_LETTERS:,}; split the cases."
+            f"That is {len(due):,} letters, and the limit is {MOST_LETTERS:,}; split the cases."
         )
-    if Path(folder).expanduser().exists() and not Path(folder).expanduser().is_dir():
+    reasons = result.reasons(due)
+    protected = {row: {each["column"] for each in reasons[row] if each["protected"]} for row in due}
+    withheld = [words.case_name(cases[row][0]) for row in due if protected[row]]
+    pages = {
+        names[row]: render(result.context, result.details, cases[row], reasons[row])
+        for row in due
+        if not protected[row]
+    }
+    why = (
+        f"No letter is written for {words.plural(len(withheld), 'case')} ({listing(withheld)}), "
+        f"since the protected {listing(sorted(set().union(*protected.values())))} is among the "
+        "principal reasons. Have a person look at this model, and send no earlier letter."
+    )
+    return Letters(pages, why * bool(withheld))
+
+
+def check_folder(folder: PathLike) -> Path:
+    if (path := Path(folder).expanduser()).exists() and not path.is_dir():
         raise InputError(f"{folder} is a file; name a folder for the letters.")
+    return path
 
 
 def write_letters(result: ExplainResult, folder: PathLike, template: PathLike | None) -> list[Path]:
     """All are made before any is written, so that a fault in a template leaves nothing behind."""
-    render, question, reading = letters.renderer(template), *result.asked.opened()
-    question.require_one_way(reading.readable(), "the letters")
-    lines = result.summary.assign(line=range(len(result.summary))).to_dict("records")
-    cases: dict[int, list[dict[str, Any]]] = {}
-    for line in lines:
-        cases.setdefault(line["row"], []).append(line)
-    names = dict(zip(cases, _file_names([own[0] for own in cases.values()]), strict=True))
-    due = [row for row, own in cases.items() if own[0]["status"] in ("found", "none")]
-    check_letters(folder, len(due))
-    _left_out(result.summary, ("timeout", "unreadable"))
-    reasons = result.reasons(due)
-    withheld = [row for row in due if any(each["protected"] for each in reasons[row])]
-    if withheld:
-        columns = {each["column"] for row in withheld for each in reasons[row] if each["protected"]}
-        warnings.warn(
-            f"No letter is written for {words.plural(len(withheld), 'case')} "
-            f"({listing(words.case_name(cases[row][0]) for row in withheld)}), since the protected "
-            f"{listing(sorted(columns))} is among the principal reasons. Have a person look at "
-            "this model, and send no earlier letter for those cases.",
-            IfonlyWarning,
-            stacklevel=3,
-        )
-    folder = Path(folder).expanduser()
-    pages = {
-        folder / names[row]: render(result.context, result.details, cases[row], reasons[row])
-        for row in sorted(set(due) - set(withheld))
-    }
+    folder, made = check_folder(folder), letters_of(result, template)
+    pages = {folder / name: page for name, page in made.pages.items()}
+    for file in filter(Path.is_symlink, pages):
+        raise InputError(f"{file} is a link, which could lead out of the folder; remove it.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for file, page in pages.items():
-            if file.is_symlink():
-                raise InputError(
-                    f"{file} is a link, which could lead out of the folder; remove it."
-                )
             file.write_text(page, "utf-8", "backslashreplace")
     except OSError as error:
-        raise IfonlyError(
-            f"Cannot write letters in {folder}: {error.strerror or error}."
-        ) from error
+        raise IfonlyError(f"Cannot write in {folder}: {error.strerror or error}.") from error
+    _left_out(result.summary, ("timeout", "unreadable"))
+    if made.withheld:
+        warnings.warn(made.withheld, IfonlyWarning, stacklevel=3)
     return list(pages)
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from ifonly._util.disk import PathLike
 from ifonly.errors import InputError
 from ifonly.explain.request import Request, read_confidence
+from ifonly.explain.result import ExplainResult
 from ifonly.explain.run import explain
 from ifonly.model.fitted import Fitted
 from ifonly.report import text
@@ -41,19 +42,11 @@ def price(fitted: Fitted, case: Table, request: Request, confidences: Any) -> Pr
         )
     checking = fitted.draws.most_checking
     if confidences is None:
-        confidences = [c for c in _CONFIDENCES if votes_needed(c, checking) < checking] or [0.5]
+        confidences = usual_confidences(fitted)
     if np.ndim(confidences) != 1 or not len(confidences) or None in list(confidences):
         raise InputError(f"confidences must list numbers such as [0.7, 0.9], not {confidences!r}.")
     asked = sorted({read_confidence(confidence, checking) or 0.0 for confidence in confidences})
-    deadline, results = monotonic() + request.seconds, []
-    for confidence in asked:
-        left = None if request.time_limit is None else max(deadline - monotonic(), 0.0)
-        results.append(
-            explain(fitted, case, replace(request, confidence=confidence, time_limit=left))
-        )
-    # An answer holds at every lower confidence too, where the search may have found a dearer one.
-    costs = np.nan_to_num([result.summary["cost"].item() for result in results], nan=np.inf)
-    results = [results[at + costs[at:].argmin()] for at in range(len(results))]
+    results = cheapest_at(fitted, case, request, asked)
     summary = pd.concat([result.summary for result in results], ignore_index=True)
     summary = summary.drop(columns=["row", "rank", "id"], errors="ignore")
     summary.insert(0, "asked", asked)
@@ -66,3 +59,22 @@ def price(fitted: Fitted, case: Table, request: Request, confidences: Any) -> Pr
     }
     said = ["; ".join(map(str, r.phrases(0))) or r.summary["changes"].item() for r in results]
     return PriceResult(rows, summary, replace(context, run=run), results[0].details.goals[0], said)
+
+
+def usual_confidences(fitted: Fitted) -> list[float]:
+    checking = fitted.draws.most_checking
+    return [c for c in _CONFIDENCES if votes_needed(c, checking) < checking] or [0.5]
+
+
+def cheapest_at(
+    fitted: Fitted, case: Table, request: Request, confidences: list[float]
+) -> list[ExplainResult]:
+    """A result for each of those rising confidences, whose costs never fall."""
+    deadline = monotonic() + request.seconds
+    results = [
+        explain(fitted, case, replace(request.until(deadline), confidence=confidence))
+        for confidence in confidences
+    ]
+    # An answer holds at every lower confidence too, where the search may have found a dearer one.
+    costs = np.nan_to_num([result.summary["cost"][0] for result in results], nan=np.inf)
+    return [results[at + costs[at:].argmin()] for at in range(len(results))]

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from math import floor, inf
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,12 @@ class Request:
     @property
     def seconds(self) -> float:
         return inf if self.time_limit is None else self.time_limit
+
+    def until(self, deadline: float) -> "Request":
+        """With the time that is left, for one of several searches under one limit."""
+        if self.time_limit is None:
+            return self
+        return replace(self, time_limit=max(deadline - monotonic(), 0.0))
 
     def search_options(self) -> dict[str, Any]:
         """Those from `count` on, as a result records them. It records the seed apart."""

@@ -7,18 +7,19 @@ import numpy as np
 
 from ifonly.errors import IfonlyWarning, InputError
 from ifonly.explain.batches import assess_unchanged, verify_codes
-from ifonly.explain.question import Question, Reading, ask
+from ifonly.explain.question import ask
 from ifonly.explain.request import Request
 from ifonly.explain.result import ExplainResult
 from ifonly.explain.run import in_order, result_of
-from ifonly.explain.saved import ROW, STATUS, Saved, open_saved, originals_of
+from ifonly.explain.saved import ROW, STATUS, Saved, open_saved, originals_of, with_all_digits
 from ifonly.explain.saved_options import as_it_was_asked
 from ifonly.explain.summary import Columns
 from ifonly.model.fitted import Fitted
 from ifonly.report.verdicts import Wording
 from ifonly.tables.cells import LabelIndex, spell
 from ifonly.tables.decode import differences
-from ifonly.tables.ids import id_cells
+from ifonly.tables.frames import Table
+from ifonly.tables.ids import id_cells, id_column
 from ifonly.verify.cases import Cases
 from ifonly.verify.goal import goal_rows
 from ifonly.verify.verifier import Verifier
@@ -38,10 +39,10 @@ def read_explanations(fitted: Fitted, path: Any, cases: Any, request: Request) -
             "to judge other counterfactuals, use audit."
         )
     rows = originals_of(saved.table, cases)
+    codes = _codes(fitted, saved, cases, rows)
     question = ask(fitted, as_it_was_asked(fitted, saved, cases, rows, request))
     reading = question.read(cases)
     question = question.with_challengers(reading.readable())
-    codes = _codes(question, saved, reading, rows)
     readable = np.flatnonzero(~np.isin(rows, list(reading.complaints)))
     own = Cases(cases, rows, reading.codes[rows], goal_rows(reading.goal, rows)).take(readable)
     before = assess_unchanged(question.verifier, own).assessment
@@ -102,25 +103,26 @@ def _lines(
     return {name: values[shown] for name, values in lines.items()}, best[shown]
 
 
-def _codes(question: Question, saved: Saved, reading: Reading, rows: np.ndarray) -> np.ndarray:
+def _codes(fitted: Fitted, saved: Saved, cases: Table, rows: np.ndarray) -> np.ndarray:
     """Those of the saved rows, once it is clear that they belong to these cases."""
     table, found, advice = saved.table, saved.found, "give the table that was explained."
-    for row in np.setdiff1d(np.arange(len(reading.table)), rows)[:1]:
-        raise InputError(f"{table.source} has no line for {reading.table.place(row)}; {advice}")
-    codes, complaints = question.fitted.schema.read(table)
+    for row in np.setdiff1d(np.arange(len(cases)), rows)[:1]:
+        raise InputError(f"{table.source} has no line for {cases.place(row)}; {advice}")
+    old = fitted.schema.read(cases)[0][rows]
+    codes, complaints = fitted.schema.read(with_all_digits(fitted.schema, table, old))
     for line in sorted(complaints.keys() & np.flatnonzero(found).tolist())[:1]:
         raise InputError(f"In {table.place(line)}, {complaints[line]}")
-    changed = differences(reading.codes[rows], codes).sum(axis=1)
+    changed = differences(old, codes).sum(axis=1)
     strange = found & (np.abs(changed - saved.numbers("changed")) > 0)
     wrong = ~found & (changed > 0) | strange & (strange.sum() > max(1, found.sum() / 2))
-    if reading.id and table.has(reading.id):
-        own = id_cells(reading.table, reading.id, rows)["id"]
+    if (id := id_column(cases, fitted.schema, fitted.target, None)) and table.has(id):
+        own = id_cells(cases, id, rows)["id"]
         index = LabelIndex(list(dict.fromkeys(map(spell, own))))
-        pairs = zip(map(index.find, own), map(index.find, table.column(reading.id)), strict=True)
+        pairs = zip(map(index.find, own), map(index.find, table.column(id)), strict=True)
         wrong |= [other is not None and one != other for one, other in pairs]
     if wrong.any():
         line = int(wrong.argmax())
         raise InputError(
-            f"In {table.place(line)}, the case is not {reading.table.place(rows[line])}; {advice}"
+            f"In {table.place(line)}, the case is not {cases.place(rows[line])}; {advice}"
         )
-    return np.where(found[:, None], codes, reading.codes[rows])
+    return np.where(found[:, None], codes, old)

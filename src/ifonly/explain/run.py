@@ -1,5 +1,6 @@
 """`explain`, from a table of cases to its result. Start reading here."""
 
+import logging
 from dataclasses import replace
 from math import inf, isfinite
 from time import monotonic
@@ -22,6 +23,7 @@ from ifonly.report import changes, words
 from ifonly.report.context import Details
 from ifonly.report.verdicts import goals_in_words, values_of
 from ifonly.search.choose import searcher_for
+from ifonly.tables import doubts
 from ifonly.tables.decode import decode, differences
 from ifonly.tables.frames import Table
 from ifonly.tables.ids import id_cells
@@ -30,6 +32,7 @@ from ifonly.verify.goal import goal_rows
 
 _CASES_BETWEEN_LOOKS = 1_024
 _TEXT = pd.Series(dtype=str).dtype  # which differs between versions of pandas
+_logger = logging.getLogger("ifonly")
 
 
 def explain(fitted: Fitted, table: Any, request: Request) -> ExplainResult:
@@ -100,6 +103,11 @@ def result_of(
     sentences = changes.in_words(policy, old, new, ranges, images=bool(fitted.schema.image_shape))
     lines |= {"changed": differences(old, new).sum(axis=1), "changes": np.array(sentences, object)}
     lines |= {name: lines.pop(name) for name in ("bound", "obstacle")}  # newer columns come last
+    notes = doubts.notes(fitted.schema, reading.codes)
+    notes = ["" if row in reading.complaints else note for row, note in enumerate(notes)]
+    if notice := doubts.notice(notes, reading.table):
+        _logger.warning(notice)
+    lines["note"] = np.array(notes, object)[rows]
     summary = pd.DataFrame(
         {name: pd.array(v, dtype=_TEXT) if v.dtype == object else v for name, v in lines.items()},
         copy=False,

@@ -14,7 +14,9 @@ from ifonly.errors import InputError
 from ifonly.model.fitted import Fitted
 from ifonly.report.escape import not_a_formula
 from ifonly.tables.cells import read_numbers
+from ifonly.tables.decode import decode
 from ifonly.tables.frames import Table, as_table, with_distinct_names
+from ifonly.tables.schema import Schema
 
 STATUS, ROW = "ifonly_status", "ifonly_row"
 _LARGEST_JSON = 1_000_000_000
@@ -36,7 +38,7 @@ class Saved(NamedTuple):
         return np.array(["" if pd.isna(c) is True else str(c) for c in self._cells(name)], object)
 
     def numbers(self, name: str) -> np.ndarray:
-        return read_numbers(self._cells(name))[0]
+        return np.where(self.texts(name) == "inf", np.inf, read_numbers(self._cells(name))[0])
 
     def _cells(self, name: str) -> pd.Series:
         if self.table.has(f"ifonly_{name}"):
@@ -69,6 +71,12 @@ def originals_of(table: Table, originals: Table, known: np.ndarray | None = None
             f"the {len(originals):,} originals, counted from 0; give the table that was explained."
         )
     return known.astype(int)
+
+
+def with_all_digits(schema: Schema, table: Table, old: np.ndarray) -> Table:
+    """A workbook keeps 16 digits, and a number that lost its 17th has not changed."""
+    codes = schema.read(table)[0]
+    return decode(schema, table, codes, np.where(np.isclose(codes, old, 1e-15, 0), old, codes))
 
 
 def _unmarked(cell: Any) -> Any:

@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ifonly._util.batches import batches
 from ifonly.rules.space import Space
 
 SHIFT, PERCENT, SET = "shift", "percent", "set"
+_ROWS_AT_ONCE = 2_000
 
 
 class Step(NamedTuple):
@@ -29,6 +31,17 @@ def applied(space: Space, action: Action) -> tuple[np.ndarray, np.ndarray]:
         points[:, step.column], is_open = (_on_grid if on_grid else _listed)(space, step, new)
         allowed &= (is_open | (new == own)) & ~space.missing[:, step.column]
     return points, allowed
+
+
+def points_of(space: Space, actions: list[Action]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Wherever one is allowed: the action's position, the case's, and the point."""
+    points, allowed = map(np.array, zip(*(applied(space, each) for each in actions), strict=True))
+    rows, cases = np.nonzero(allowed)
+    return rows, cases, points[allowed]
+
+
+def blocks(space: Space, actions: int) -> list[np.ndarray]:
+    return batches(actions, max(1, _ROWS_AT_ONCE // len(space)))
 
 
 def _on_grid(space: Space, step: Step, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

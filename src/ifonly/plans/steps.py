@@ -40,17 +40,18 @@ def steps_for(problem: Problem) -> list[Step]:
 
 
 def near(problem: Problem, step: Step) -> list[Step]:
-    """The same step, somewhat smaller or larger."""
+    """The same step, somewhat larger and then somewhat smaller, by several amounts."""
     space, column = problem.space, problem.verifier.schema.columns[step.column]
     if step.column not in space.grid_columns:
-        return []
+        return [step] * 2 * len(_NEARBY)
     assert isinstance(column, NumberColumn)
     size = space.step[np.searchsorted(space.grid_columns, step.column)]
     scale = column.span / 2 if step.kind == SET else abs(step.amount)
     size = 1.0 if step.kind == PERCENT else size
-    offsets = np.maximum(scale * _NEARBY, size)
+    offsets = np.copysign(np.maximum(scale * _NEARBY, size), step.amount)
     amounts = _round(step.amount + np.append(offsets, -offsets), size, scale)
-    return [step._replace(amount=each) for each in amounts if each != step.amount]
+    fit = (each if step.kind == SET or each * step.amount > 0 else step.amount for each in amounts)
+    return [step._replace(amount=each) for each in fit]
 
 
 def _on_grid(problem: Problem, at: int, size: float) -> Iterator[Step]:

@@ -76,7 +76,7 @@ def _scored(
     """(models, rows, sets), with each set's players from the case. Equal mixtures count once."""
     from_case = np.where(player_of < 0, True, sets[..., player_of])
     codes = np.where(from_case, case, rows[:, None])
-    flat = codes.reshape(-1, len(case))
+    flat = np.ascontiguousarray(codes.reshape(-1, len(case)))
     keys = flat.view(f"V{flat.itemsize * len(case)}").ravel()
     _, first, places = np.unique(keys, return_index=True, return_inverse=True)
     return scores(flat[first])[:, places].reshape(-1, *codes.shape[:2])

@@ -1,6 +1,7 @@
 """Answers across cases: by column, and by group."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -104,18 +105,27 @@ def group_names(frame: pd.DataFrame) -> tuple[str, list[str]]:
 
 
 def overall_conclusion(frame: pd.DataFrame) -> str:
-    _, names = group_names(frame)
-    differing = [
-        name for name, said in zip(names, frame["conclusion"], strict=True) if _REAL in said
-    ]
     if (frame["searched"] > 0).sum() < 2:
         return "Fewer than two groups have cases that needed an answer, so nothing is compared."
+    names = _full_names(frame)
     reference = names[frame["reference"].argmax()]
-    if differing:
+    if differing := list(compress(names, frame["conclusion"].str.contains(_REAL))):
         verb = "differs" if len(differing) == 1 else "differ"
         return f"Compared with {reference}, {series(differing)} {verb} by more than noise."
     small = " Some groups are small, so a real gap could be missed." * bool(frame["small"].any())
     return f"No group differs from {reference} by more than noise.{small}"
+
+
+def findings(frame: pd.DataFrame) -> list[str]:
+    """The conclusions of the groups that have a gap whose interval leaves out 0."""
+    gaps = [(frame[f"{gap}_low"] > 0) | (frame[f"{gap}_high"] < 0) for gap in _ESTIMATES[2:]]
+    said = zip(_full_names(frame), frame["conclusion"], strict=True)
+    return [f"For {name}: {words}" for name, words in compress(said, gaps[0] | gaps[1])]
+
+
+def _full_names(frame: pd.DataFrame) -> list[str]:
+    groups = Groups(frame.iloc[:, : -len(_COLUMNS)], np.zeros(0), None)
+    return list(map(groups.name, range(len(frame))))
 
 
 def _conclusion(gaps: Sequence[Estimate], strict: Sequence[Estimate], reference: str) -> str:

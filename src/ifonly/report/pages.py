@@ -141,6 +141,7 @@ def _comparison(frame: pd.DataFrame) -> dict[str, Any]:
         "title": title,
         "lines": list(zip(names, lines, strict=True)),
         "conclusion": groups.overall_conclusion(frame),
+        "findings": groups.findings(frame),
     }
 
 

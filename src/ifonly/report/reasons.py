@@ -12,7 +12,7 @@ from ifonly.tables.columns import NumberColumn
 from ifonly.tables.one_hot import is_dummy
 
 # A number is high where this share more of the reference rows lie below it than above.
-_HIGH = 0.2
+_HIGH = 0.5
 
 
 def reason_in_words(

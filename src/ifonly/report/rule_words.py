@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from math import ceil, floor, log10
+from typing import Any
 
 import numpy as np
 
 from ifonly.errors import listing
 from ifonly.report.changes import value_in_words
+from ifonly.rules.column_policy import ColumnPolicy
 from ifonly.rules.policy import Policy
 from ifonly.rules.rule import Rule
 from ifonly.search.loosening import WayOut
@@ -15,6 +17,14 @@ from ifonly.tables.columns import NumberColumn
 from ifonly.tables.decode import differences
 
 _MOST_NAMED = 5
+_LIMITS = {
+    "direction": "only {}",
+    "min": "at least {}",
+    "max": "at most {}",
+    "min_change": "by at least {}",
+    "max_change": "by at most {}",
+    "allowed": "only to {}",
+}
 _STATEMENTS = {
     "fixed": "{name!r} is fixed",
     "protected": "{name!r} is protected",
@@ -49,9 +59,7 @@ def statement(policy: Policy, rule: Rule) -> str:
     if rule.column is None:
         return _STATEMENTS[rule.key].format(text=rule.text)
     column = policy.columns[rule.column]
-    amount = getattr(column.rule, rule.key, None)
-    if isinstance(amount, int | float) and isinstance(column.column, NumberColumn):
-        amount = value_in_words(column, amount)
+    amount = _amount(column, getattr(column.rule, rule.key, None))
     return _STATEMENTS[rule.key].format(name=column.label, amount=amount, text=rule.text)
 
 
@@ -63,6 +71,21 @@ def statements(policy: Policy) -> list[str]:
         *policy.dependencies.group_rules,
     ]
     return [statement(policy, rule) for rule in rules]
+
+
+def limits_of(column: ColumnPolicy) -> str:
+    """One column's own rules, in a few words."""
+    said = []
+    for key, words in _LIMITS.items():
+        if (amount := getattr(column.rule, key)) is not None:
+            said.append(words.format(_amount(column, amount)))
+    return ", ".join(said)
+
+
+def _amount(column: ColumnPolicy, amount: Any) -> Any:
+    if isinstance(amount, int | float) and isinstance(column.column, NumberColumn):
+        return value_in_words(column, amount)
+    return " or ".join(map(spell, amount)) if isinstance(amount, tuple) else amount
 
 
 def the_rules_that(policy: Policy, rules: Sequence[Rule], row: np.ndarray | None = None) -> str:

@@ -228,9 +228,7 @@ def by_group(frame: pd.DataFrame) -> str:
         found_rate=_estimates(frame, "found_rate", ".0%"), cost=_estimates(frame, "cost", ".2f")
     )
     shown.insert(0, title, names, allow_duplicates=True)
-    said = zip(names, frame["conclusion"], frame["reference"], strict=True)
-    sentences = [f"{name}: {words}" for name, words, reference in said if not reference]
-    sentences.append(groups.overall_conclusion(frame))
+    sentences = [groups.overall_conclusion(frame), *groups.findings(frame)]
     return "\n".join(["By group (95% intervals):", _aligned(shown), *map(inert, sentences)])
 
 

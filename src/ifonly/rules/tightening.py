@@ -32,8 +32,10 @@ def tightened(base: RuleSet, extra: RuleSet, schema: Schema) -> RuleSet:
         fixed |= names.positions.keys() - set(map(names.known, extra.vary))
     columns, texts = {names.known(name): rule for name, rule in base.columns.items()}, list[str]()
     for name, rule in ((names.known(name), rule) for name, rule in extra.columns.items()):
-        if name not in names.positions:
-            raise InputError(f"Here a rule on {name!r} must be written in require.")
+        if name not in names.positions:  # a derived name, on which a first rule can only tighten
+            if columns.setdefault(name, rule) != rule:
+                raise InputError(f"Here a rule on {name!r} must be written in require.")
+            continue
         merged = _merged(policy.columns[names.positions[name]], rule, texts)
         fixed |= {name} if merged is None else set()
         columns |= {name: merged} if merged else {}
@@ -47,8 +49,10 @@ def tightened(base: RuleSet, extra: RuleSet, schema: Schema) -> RuleSet:
         None,
         min(limits, default=None),
         columns,
-        base.require + extra.require + [(text, parse_relation(text)) for text in texts],
-        base.links + extra.links,
+        list(
+            dict([*base.require, *extra.require, *((t, parse_relation(t)) for t in texts)]).items()
+        ),
+        list(dict.fromkeys(base.links + extra.links)),
         base.one_hot + [group for group in extra.one_hot if group not in base.one_hot],
         extra.derived | base.derived,
     )

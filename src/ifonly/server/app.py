@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Collection
 from functools import partial
 from importlib.resources import files
+from os.path import splitext
 from time import perf_counter
 from traceback import format_exc
 from typing import Any
@@ -14,16 +15,10 @@ from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Respons
 from ifonly import __version__
 from ifonly.draws.own_model import ModelError
 from ifonly.errors import IfonlyError
-from ifonly.model.fitted import Fitted
-from ifonly.server import answers, bodies, guards, openapi
+from ifonly.server import answers, bodies, guards, openapi, what_if
+from ifonly.server.service import Service
 
-_PAGE_FILES = {
-    "/": ("index.html", "text/html"),
-    "/page/page.css": ("page.css", "text/css"),
-    "/page/page.js": ("page.js", "text/javascript"),
-    "/page/form.js": ("form.js", "text/javascript"),
-    "/page/dom.js": ("dom.js", "text/javascript"),
-}
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -34,15 +29,14 @@ _logger = logging.getLogger("ifonly")
 
 
 def create_app(
-    fitted: Fitted,
-    cases: list[dict[str, Any]],
+    service: Service,
     *,
     token: str | None,
     loopback: bool,
     allowed_hosts: Collection[str] = (),
     root_path: str = "",
 ) -> FastAPI:
-    """`cases` are those that the page offers."""
+    fitted = service.fitted
     app = FastAPI(
         title="ifonly",
         version=__version__,
@@ -56,11 +50,11 @@ def create_app(
     queue = guards.Queue()
     guarded = APIRouter(dependencies=[Depends(guards.token_check(token))])
 
-    def posted(path: str, answer: Callable[[Fitted, bytes], Any]) -> Callable[..., Any]:
+    def posted(path: str, answer: Callable[[Service, bytes], Any]) -> Callable[..., Any]:
         async def respond(request: Request) -> Response:
             body, start, status = await guards.read_body(request), perf_counter(), 200
             try:
-                return await queue.run(partial(_reply, answer, fitted, body), request)
+                return await queue.run(partial(_reply, answer, service, body), request)
             except HTTPException as refusal:
                 status = refusal.status_code
                 raise
@@ -72,17 +66,20 @@ def create_app(
     for name, answer, body, key in (
         ("predict", answers.predict, bodies.Predict, "predictions"),
         ("explain", answers.explain, bodies.Explain, "answers"),
+        ("reasons", answers.reasons, bodies.Reasons, "reasons"),
         ("audit", answers.audit, bodies.Audit, "verdicts"),
     ):
         path, described = f"/v1/{name}", openapi.operation(fitted, body, key)
         guarded.post(path, name=name, operation_id=name, openapi_extra=described)(
             posted(path, answer)
         )
-    guarded.post("/page/report", include_in_schema=False)(posted("/page/report", answers.report))
+    for question in what_if.QUESTIONS:
+        path = f"/page/{question.__name__}"
+        guarded.post(path, include_in_schema=False)(posted(path, what_if.answering(question)))
     guarded.get("/v1/schema", name="schema", operation_id="schema")(
         _fixed(_json(openapi.schema(fitted)))
     )
-    guarded.get("/page/cases", include_in_schema=False)(_fixed(_json(cases)))
+    guarded.get("/page/setup", include_in_schema=False)(_fixed(_json(what_if.setup(service))))
 
     @guarded.get("/openapi.json", include_in_schema=False)
     async def document() -> Response:
@@ -96,15 +93,17 @@ def create_app(
     app.get("/health", name="health", operation_id="health", openapi_extra={"security": []})(
         _fixed(_json({"status": "ready"}))
     )
-    for path, (file, kind) in _PAGE_FILES.items():
-        content = (files("ifonly.server") / "page" / file).read_bytes()
-        app.get(path, include_in_schema=False)(_fixed(Response(content, 200, _HEADERS, kind)))
+    for file in (files("ifonly.server") / "page").iterdir():
+        if kind := _TYPES.get(splitext(file.name)[1]):
+            path = "/" if file.name == "index.html" else f"/page/{file.name}"
+            response = Response(file.read_bytes(), 200, _HEADERS, kind)
+            app.get(path, include_in_schema=False)(_fixed(response))
     return app
 
 
-def _reply(answer: Callable[[Fitted, bytes], Any], fitted: Fitted, body: bytes) -> Response:
+def _reply(answer: Callable[[Service, bytes], Any], service: Service, body: bytes) -> Response:
     try:
-        return _json(answer(fitted, body))
+        return _json(answer(service, body))
     except HTTPException:
         raise
     except ModelError as error:

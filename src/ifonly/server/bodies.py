@@ -21,15 +21,25 @@ class Predict(_Body):
     cases: _Rows
 
 
-class _Judged(_Body):
+class _Asked(_Body):
     desired: Any = None
+    rules: dict[str, Any] | None = Field(
+        None, description="Like a rules file. They tighten the service's own."
+    )
+    id: str | None = Field(None, description="The column that names each case.")
+
+
+class Reasons(_Asked):
+    cases: _Rows
+    count: int = Field(4, ge=1, le=10_000)
+    reference: Literal["near", "all"] | _Rows = "near"
+
+
+class _Judged(_Asked):
     confidence: _Share | Literal["auto"] | None = Field(
         "auto", description="The share of the draws that must agree; auto is 0.9."
     )
     plausible: bool | Annotated[float, Field(ge=0, lt=1)] = True
-    rules: dict[str, Any] | None = Field(
-        None, description="Like a rules file. They tighten the service's own."
-    )
 
 
 class Explain(_Judged):
@@ -45,6 +55,19 @@ class Explain(_Judged):
 class Audit(_Judged):
     counterfactuals: _Rows
     originals: _Rows | None = Field(None, description="One for each, or one for all.")
+
+
+class WhatIf(_Judged):
+    """All that is set on the page."""
+
+    row: int = Field(0, ge=0)
+    case: dict[str, Any] = {}
+    before: dict[str, Any] | None = None  # the values that the edits started from
+    uploaded: dict[str, Any] | None = None
+    file: str = Field("", max_length=limits.RULES_FILE)
+    count: int = Field(1, ge=1, le=limits.ANSWERS_PER_CASE)
+    ranges: bool = False
+    by: str = ""
 
 
 def parse(kind: type[BaseModel], body: bytes) -> dict[str, Any]:

@@ -2,6 +2,9 @@
 
 BODY_BYTES = 2_000_000
 ROWS = 1_000
+SLOW_REASONS = 50  # cases, for a model whose reasons are not read from trees
+OFFERED = 50_000  # cases of --data
+RULES_FILE = 200_000  # characters, with its comments
 ANSWERS_PER_CASE = 10
 RULES_BYTES = 20_000
 SEARCH_SECONDS = 30

@@ -87,6 +87,8 @@ def operation(fitted: Fitted, body: type[BaseModel], answer: str) -> dict[str, A
             {"type": ["array", "null"]} if name == "originals" else {}
         )
         example[name] = [typical_case(fitted)]
+    if "reference" in shape["properties"]:
+        shape["properties"]["reference"]["anyOf"][1] = shape["properties"]["cases"]
     if "desired" in shape["properties"]:
         shape["properties"]["desired"], example["desired"] = _desired(fitted)
     result = _object(**{answer: {"type": "array", "items": {"type": "object"}}})

@@ -15,11 +15,12 @@ from ifonly.explain.question import ask
 from ifonly.explain.request import Request
 from ifonly.explain.run import explain
 from ifonly.model.fitted import Fitted
-from ifonly.report.export import as_records
+from ifonly.reasons import trees
 from ifonly.search.choose import searcher_for
 from ifonly.search.problem import pose
-from ifonly.server import guards, limits, openapi
+from ifonly.server import guards, openapi
 from ifonly.server.app import create_app
+from ifonly.server.service import Service
 from ifonly.tables.target import ClassTarget
 
 SHORTEST_TOKEN = 8
@@ -60,18 +61,16 @@ def checked_proxy(allowed_hosts: Collection[str], root_path: str) -> dict[str, A
 
 
 def serve(
-    fitted: Fitted,
-    data: Any,
+    service: Service,
     bound: socket.socket,
     token: str | None,
     say: Callable[[str], None],
     **proxy: Any,
 ) -> None:
-    cases = [] if data is None else _offered(fitted, data, say)
     say("Compiling.")
-    _compile(fitted)
+    _compile(service.fitted)
     host, port = bound.getsockname()[:2]
-    app = create_app(fitted, cases, token=token, loopback=guards.is_loopback(host), **proxy)
+    app = create_app(service, token=token, loopback=guards.is_loopback(host), **proxy)
     logging.getLogger("ifonly").setLevel(logging.INFO)
     bound.listen(_MOST_CONNECTIONS)
     say(f"Ready at http://{f'[{host}]' if ':' in host else host}:{port}/ (Ctrl-C stops it).")
@@ -90,31 +89,6 @@ def server_for(app: Any) -> uvicorn.Server:
     return uvicorn.Server(config)
 
 
-def _offered(fitted: Fitted, data: Any, say: Callable[[str], None]) -> list[dict[str, Any]]:
-    """Only the columns that are read, in the model's own spelling."""
-    table = fitted.open(data)
-    if len(table) > limits.ROWS:
-        say(f"The page offers the first {limits.ROWS:,} of the {len(table):,} cases.")
-    table = table.take(np.arange(min(len(table), limits.ROWS)))
-    codes, complaints = fitted.schema.read(table)
-    if complaints:
-        say(
-            "Cells that cannot be read are offered as missing, as in "
-            f"{table.place(min(complaints))}."
-        )
-    cases = [
-        {
-            c.name: None if np.isnan(code) else c.value(code)
-            for c, code in zip(fitted.schema.columns, row, strict=True)
-        }
-        for row in codes.tolist()
-    ]
-    for name in openapi.extra_names(fitted):
-        for case, cell in zip(cases, as_records(table.column(name).to_frame(name)), strict=True):
-            case |= cell
-    return cases
-
-
 def _compile(fitted: Fitted) -> None:
     """Whatever a request could be the first to need."""
     case = dict.fromkeys(openapi.extra_names(fitted)) | openapi.typical_case(fitted)
@@ -128,6 +102,10 @@ def _compile(fitted: Fitted) -> None:
     request = Request(desired=desired, plausible=fitted.sample is not None)
     audit(fitted, case, None, request)
     explain(fitted, case, request)
+    if fitted.decider and fitted.decider.copy:
+        columns, weights = np.arange(len(fitted.schema.columns)), np.eye(target.width)[0]
+        blank = np.full((1, len(columns)), np.nan)
+        trees.exact_shares(fitted.decider.copy, 0, weights, columns, blank, blank)
     question = ask(fitted, request)
     problem = pose(question.verifier, question.read(case).readable(), lambda: False)
     searcher_for(question.verifier, 0).warm_up(problem)

@@ -22,8 +22,9 @@ class Groups(NamedTuple):
     reference: int | None  # the one that was named
 
     def name(self, group: int) -> str:
-        cells = self.values.iloc[group]
-        return ", ".join(f"{k} {'missing' if pd.isna(v) else spell(v)}" for k, v in cells.items())
+        cells = {name: each.iloc[group] for name, each in self.values.items()}
+        said = (f"{k} {'missing' if pd.isna(v) else spell(v)}" for k, v in cells.items())
+        return " with ".join(said)
 
 
 class Grouping(NamedTuple):

@@ -1,27 +1,26 @@
-// The case's values and the rules on them, as a form.
+// The case's values and the user's own rules on them, as a form.
 
-import { element, numberIn, select } from "./dom.js";
+import { checkEnds, element, numberBox, select } from "./dom.js";
 
 const DIRECTIONS = [undefined, "up", "down"];
+const LIMITS = { min: "At least", max: "At most", max_change: "Changes by at most" };
 
 function numberField(column, id) {
-  const step = column.decimals ? `1e-${column.decimals}` : "1";
-  const box = element("input", { id, type: "number", step: "any", placeholder: "missing" });
-  const slider = element("input", {
-    type: "range", min: column.min, max: column.max, step, ariaLabel: `Slide ${column.name}`,
-    tabIndex: -1, // the box beside it takes the arrow keys
-  });
-  slider.addEventListener("input", () => (box.value = slider.value));
-  box.addEventListener("input", () => (slider.value = box.value));
-  const limits = Object.entries({ min: "At least", max: "At most", max_change: "Changes by at most" }).map(
-    ([key, label]) => [key, label, element("input", { type: "number", step: "any", ariaLabel: `${column.name}: ${label}` })],
-  );
+  const value = numberBox({ id, placeholder: "missing" });
+  const limits = Object.fromEntries(Object.keys(LIMITS).map((key) => [key, numberBox({})]));
+  // The box beside it does the same by keyboard.
+  const slider = element("input", { type: "range", min: column.min, max: column.max, step: 10 ** -column.decimals, tabIndex: -1, ariaHidden: true });
+  slider.addEventListener("input", () => (value.box.value = slider.value));
+  value.box.addEventListener("input", () => (slider.value = value.get()));
   return {
-    inputs: [box, slider],
-    limits: limits.map(([, label, input]) => element("label", {}, `${label} `, input)),
-    get: () => numberIn(box),
-    set: (value) => (slider.value = box.value = value ?? ""),
-    rule: () => Object.fromEntries(limits.map(([key, , input]) => [key, numberIn(input) ?? undefined])),
+    inputs: [value.box, slider],
+    fault: value.fault,
+    limits: Object.entries(limits).map(([key, each]) => element("div", {}, element("label", {}, `${LIMITS[key]} `, each.box), each.fault)),
+    get: value.get,
+    set: (number) => (slider.value = value.box.value = number ?? ""),
+    rule: () => Object.fromEntries(Object.entries(limits).map(([key, each]) => [key, each.get() ?? undefined])),
+    setRule: (rule) => Object.entries(limits).forEach(([key, each]) => (each.box.value = rule[key] ?? "")),
+    check: () => [value.check(), checkEnds(limits.min, limits.max), limits.max_change.check((size) => size < 0 && "Type 0 or more.")].every(Boolean),
   };
 }
 
@@ -32,62 +31,91 @@ function categoryField(column, id) {
   const allowed = () => labels.filter((_, at) => boxes[at].checked);
   return {
     inputs: [list],
-    limits: [
-      element("fieldset", {}, element("legend", {}, `${column.name} may become`),
-        ...boxes.map((box, at) => element("label", {}, box, ` ${labels[at]}`))),
-    ],
+    limits: [element("fieldset", {}, element("legend", {}, "May become"), ...boxes.map((box, at) => element("label", {}, box, ` ${labels[at]}`)))],
     get: () => labels[list.value] ?? null,
     set: (value) => (list.value = value === null ? labels.length : labels.indexOf(value)),
     rule: () => (allowed().length < labels.length ? { allowed: allowed() } : {}),
+    setRule: (rule) => boxes.forEach((box, at) => (box.checked = rule.allowed?.includes(labels[at]) ?? true)),
+    check: () => true,
   };
 }
 
 function field(column, at) {
-  const id = `column-${at}`;
-  const own = (column.kind === "number" ? numberField : categoryField)(column, id);
-  const lock = element("input", { type: "checkbox", ariaLabel: `Lock ${column.name}` });
-  const direction = select({ ariaLabel: `${column.name}: Direction` }, ["up or down", "only up", "only down"]);
-  const hasDirection = column.kind === "number" || column.ordered;
-  const limits = element("div", { className: "limits", hidden: true }, ...own.limits,
-    hasDirection ? element("label", {}, "Goes ", direction) : null);
-  const opener = element("button", { type: "button", ariaLabel: `Limits on ${column.name}`, ariaExpanded: false }, "Limits");
-  opener.addEventListener("click", () => (opener.ariaExpanded = !(limits.hidden = !limits.hidden)));
+  const own = (column.kind === "number" ? numberField : categoryField)(column, `column-${at}`);
+  const [name, told] = [element("label", { htmlFor: `column-${at}` }), element("span", { className: "quiet" })];
+  const lock = element("input", { type: "checkbox" });
+  const direction = select({}, ["up or down", "only up", "only down"]);
+  const limits = element("div", { className: "limits", hidden: true, role: "group" }, ...own.limits,
+    (column.kind === "number" || column.ordered) && element("label", {}, "Goes ", direction));
+  const opener = element("button", { type: "button", ariaExpanded: false });
+  const open = (opened) => (opener.ariaExpanded = !(limits.hidden = !opened));
+  opener.addEventListener("click", () => open(limits.hidden));
   const rule = () => JSON.parse(JSON.stringify({ ...own.rule(), direction: DIRECTIONS[direction.value] }));
-  limits.addEventListener("input", () => (opener.textContent = Object.keys(rule()).length ? "Limits ✓" : "Limits"));
-  const node = element("div", { className: "field" },
-    element("label", { htmlFor: id }, column.name),
-    element("span", { className: "value" }, ...own.inputs),
-    element("label", { className: "lock" }, lock, " Lock"), opener, limits);
-  return { ...own, name: column.name, node, rule, locked: () => lock.checked };
-}
-
-// A column that only the user's own model reads.
-function extraField(name, at) {
-  const box = element("input", { id: `extra-${at}`, placeholder: "missing" });
-  const node = element("div", { className: "field" }, element("label", { htmlFor: box.id }, name), element("span", { className: "value" }, box));
-  return { name, node, get: () => box.value || null, set: (value) => (box.value = value ?? ""), rule: () => ({}), locked: () => false };
-}
-
-export function caseForm(schema, parent) {
-  const fields = [...schema.columns.map(field), ...schema.extra_columns.map(extraField)];
-  parent.replaceChildren(...fields.map((each) => each.node));
-  const closed = (each) => each.locked() || each.rule().allowed?.length === 0;
+  const node = element("div", { className: "field" }, element("div", {}, name, told), element("span", { className: "value" }, ...own.inputs),
+    element("label", { className: "lock" }, lock, " Lock"), opener, own.fault, limits);
   return {
-    values: () => Object.fromEntries(fields.map((each) => [each.name, each.get()])),
-    show: (values) => fields.forEach((each) => each.set(Object.hasOwn(values, each.name) ? values[each.name] : null)),
-    rules: () => ({
-      fixed: fields.filter(closed).map((each) => each.name),
-      columns: Object.fromEntries(
-        fields.filter((each) => !closed(each) && Object.keys(each.rule()).length).map((each) => [each.name, each.rule()]),
-      ),
-    }),
+    ...own, name: column.name, node, rule,
+    locked: () => lock.checked && !lock.disabled,
+    setRule(given, locked) {
+      own.setRule(given);
+      direction.value = DIRECTIONS.indexOf(given.direction);
+      if (!lock.disabled) lock.checked = locked;
+    },
+    check() {
+      opener.textContent = Object.keys(rule()).length ? "Limits ✓" : "Limits";
+      const sound = own.check();
+      if (limits.querySelector("[aria-invalid=true]")) open(true);
+      return sound;
+    },
+    // What the service's rules, and an uploaded file, say of it.
+    describe({ label, unit, locked, derived, limits: firm }) {
+      name.textContent = unit ? `${label} (${unit})` : label;
+      told.textContent = derived ? "follows from other values" : locked ? "" : firm;
+      lock.ariaLabel = `Lock ${label}`;
+      opener.ariaLabel = limits.ariaLabel = `Limits on ${label}`;
+      if (lock.disabled || locked) lock.checked = locked;
+      opener.disabled = lock.disabled = locked || derived;
+      own.inputs.forEach((input) => (input.disabled = derived));
+    },
   };
 }
 
-// JSON's strings, numbers and lists are TOML's too.
-export function asToml({ columns, ...top }) {
-  const lines = (table) => Object.entries(table).filter(([, value]) => value !== null)
-    .map(([key, value]) => `${key} = ${JSON.stringify(value)}\n`).join("");
-  const sections = Object.entries(columns).map(([name, rule]) => `\n[columns.${JSON.stringify(name)}]\n${lines(rule)}`);
-  return lines(top) + sections.join("");
+// A column that only the user's own model or the rules read.
+function extraField(name, isNumber) {
+  const own = numberBox({ placeholder: "missing", inputMode: isNumber ? "decimal" : "text", id: `extra-${encodeURIComponent(name)}` });
+  const node = element("div", { className: "field" }, element("label", { htmlFor: own.box.id }, name), element("span", { className: "value" }, own.box), own.fault);
+  return {
+    name, node,
+    get: () => (isNumber ? own.get() : own.box.value || null),
+    set: (value) => (own.box.value = value ?? ""),
+    check: () => !isNumber || own.check(),
+  };
+}
+
+export function caseForm(schema, parent) {
+  const columns = schema.columns.map(field);
+  const extras = new Map();
+  const fields = () => [...columns, ...extras.values()];
+  const closed = (each) => each.locked() || each.rule().allowed?.length === 0;
+  const own = (values, name) => (Object.hasOwn(values, name) ? values[name] : undefined);
+  parent.replaceChildren(...columns.map((each) => each.node));
+  return {
+    values: () => Object.fromEntries(fields().map((each) => [each.name, each.get()])),
+    show: (values) => fields().forEach((each) => own(values, each.name) !== undefined && each.set(values[each.name])),
+    check: () => fields().map((each) => each.check()).every(Boolean),
+    markEdits: (original) => fields().forEach((each) => each.node.classList.toggle("edited", each.get() !== (own(original, each.name) ?? null))),
+    find: (words) => fields().forEach((each) => (each.node.hidden = !`${each.name} ${each.node.querySelector("label").textContent}`.toLowerCase().includes(words.toLowerCase()))),
+    rules: () => ({
+      fixed: columns.filter(closed).map((each) => each.name),
+      columns: Object.fromEntries(columns.filter((each) => !closed(each) && Object.keys(each.rule()).length).map((each) => [each.name, each.rule()])),
+    }),
+    setRules: (rules) => columns.forEach((each) => each.setRule(own(rules.columns, each.name) ?? {}, rules.fixed.includes(each.name))),
+    describe(rules) {
+      columns.forEach((each, at) => each.describe(rules.columns[at]));
+      for (const name of [...schema.extra_columns, ...rules.carried].filter((each) => !extras.has(each))) {
+        extras.set(name, extras.get(name) ?? extraField(name, rules.carried.includes(name)));
+        parent.append(extras.get(name).node);
+      }
+    },
+  };
 }

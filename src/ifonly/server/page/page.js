@@ -1,189 +1,180 @@
-// Keeps the decision and the advice in step with the form.
+// Wires the page together. What is set on it lives in the history's state, and never in the address.
 
-import { byId, download, element, facts, numberIn, percent, select } from "./dom.js";
-import { asToml, caseForm } from "./form.js";
+import { advicePanel } from "./advice.js";
+import { ask, hasToken, latest, signIn } from "./api.js";
+import { byId, element, numberBox, paragraph } from "./dom.js";
+import { asCsv, asToml, download } from "./files.js";
+import { caseForm } from "./form.js";
+import { goalForm } from "./goal.js";
+import { caseList } from "./list.js";
+import { gapsView, plansView } from "./views.js";
 
-let token = "";
+const MOST_UNSEARCHED = 20;
+const LARGEST_RULES_FILE = 200_000;
 
-async function ask(path, body) {
-  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}` };
-  const response = await fetch(path, body ? { method: "POST", headers, body: JSON.stringify(body) } : { headers });
-  const content = await response.json();
-  if (!response.ok) throw Object.assign(new Error(content.detail), { status: response.status });
-  return content;
-}
-
-// One request at a time. Edits made meanwhile are sent together, and a stale reply is never shown.
-function following(panel, request, show) {
-  let busy = false;
-  let stale = false;
-  return async () => {
-    stale = true;
-    if (busy) return;
-    panel.ariaBusy = busy = true;
-    while (stale) {
-      stale = false;
-      const view = await request().then((reply) => (stale ? [] : show(reply)))
-        .catch((error) => [element("p", { className: "warning" }, error.message)]);
-      if (!stale) panel.replaceChildren(...view);
-    }
-    panel.ariaBusy = busy = false;
-  };
-}
-
-function goalForm(schema) {
-  if (schema.classes) {
-    const others = schema.classes.length === 2 ? ["the other decision"] : [];
-    const list = select({ id: "desired" }, [...others, ...schema.classes.map(String)]);
-    byId("goal").replaceChildren(element("label", {}, "To get ", list));
-    return () => schema.classes[list.value - others.length] ?? null;
-  }
-  const ends = schema.target.map(() => [0, 1].map(() => element("input", { type: "number", step: "any" })));
-  byId("goal").replaceChildren(...schema.target.flatMap((name, at) => [
-    element("label", {}, `${name} at least `, ends[at][0]),
-    element("label", {}, `${name} at most `, ends[at][1]),
-  ]));
-  return () => {
-    const pairs = schema.target.map((name, at) => [name, ends[at].map(numberIn)]);
-    const given = pairs.filter(([, pair]) => pair.some((end) => end !== null));
-    if (!given.length) throw new Error("Type a bound above, to say which outcome you want.");
-    return Object.fromEntries(given);
-  };
-}
-
-function votes(schema, confidence) {
-  const count = schema.checking_draws;
-  return confidence === null ? [] : [["Confidence", `${percent(confidence)}: ${Math.round(confidence * count)} of ${count} ${schema.draws}`, confidence]];
-}
-
-const short = (value) => String(Number(value.toPrecision(4)));
-const outputKey = (schema, key, name) => (schema.target.length > 1 ? `${key}_${name}` : key);
-
-function decisionView(schema, line) {
-  if (!schema.classes) {
-    return schema.target.flatMap((name) => {
-      const [mean, doubt, noise] = ["prediction", "epistemic", "aleatoric"].map((key) => line[outputKey(schema, key, name)]);
-      return [
-        element("p", { className: "verdict" }, `${name} = ${short(mean)}`),
-        facts([["Model's doubt", `± ${short(Math.sqrt(doubt))}`], ["Outcome's noise", `± ${short(Math.sqrt(noise))}`]]),
-      ];
-    });
-  }
-  const spread = schema.checking_draws ? ` ± ${Math.sqrt(line.epistemic).toFixed(2)}` : "";
-  const probability = line.probability === null ? [] : [["Probability", line.probability.toFixed(2) + spread, line.probability]];
-  return [element("p", { className: "verdict" }, `${schema.target[0]} = ${line.prediction}`), facts([...probability, ...votes(schema, line.confidence)])];
-}
-
-function answerView(schema, answer, apply) {
-  if (answer.status !== "found") {
-    const opening = answer.status === "already" ? "The case gets this outcome already. " : "";
-    return element("p", { className: "warning" }, opening + answer.reason);
-  }
-  const cells = answer.cells
-    .map((cell) => ({ ...schema.columns.find(({ name }) => name === cell.column), ...cell }))
-    .sort((one, other) => Boolean(one.derived) - Boolean(other.derived))
-    .map(({ column, label = column, unit, derived, ...cell }) => {
-      const said = (value) => (value === null ? "missing" : [value, unit ?? []].flat().join(" "));
-      return element("li", {}, `${derived ? `so ${label}` : `${label}:`} ${said(cell.old)} → `, element("b", {}, said(cell.new)));
-    });
-  const figures = [...votes(schema, answer.confidence), ["Cost", answer.cost.toFixed(2)]];
-  if (answer.plausibility !== null) figures.push(["Plausibility", `${answer.plausibility.toFixed(2)} (0.5 is typical)`]);
-  const button = element("button", { type: "button", onclick: () => apply(answer.counterfactual) }, "Try these values");
-  return element("div", { className: "answer" }, element("ul", {}, ...cells), facts(figures),
-    answer.reason ? element("p", { className: "quiet" }, answer.reason) : null, button);
-}
-
-// The costs met so far, while only the confidence changes.
-function priceList() {
-  let about = "";
-  let costs = new Map();
-  return ({ confidence, ...rest }, { cost, status }) => {
-    if (about !== JSON.stringify(rest)) [about, costs] = [JSON.stringify(rest), new Map()];
-    if (status !== "already") costs.set(confidence, cost);
-    const max = Math.max(...costs.values());
-    const lines = [...costs].sort(([one], [other]) => one - other).map(([level, value]) => element("tr", {},
-      element("td", {}, percent(level)),
-      element("td", {}, ...(value === null ? ["no answer"] : [element("progress", { max, value, ariaHidden: true }), value.toFixed(2)]))));
-    byId("prices").tBodies[0].replaceChildren(...lines);
-    byId("prices").hidden = lines.length < 2;
-  };
-}
-
-function open(schema, cases) {
+function describeModel(schema, setup) {
   byId("title").textContent = `What would change ${schema.target.join(", ")}?`;
-  byId("quality").textContent = schema.quality.join(" ");
-  byId("warnings").replaceChildren(...schema.warnings.map((words) => element("p", { className: "warning" }, `Warning: ${words}`)));
-  byId("draws").textContent = schema.draws;
-  byId("picker").hidden = !cases.length;
-  byId("row").max = cases.length - 1;
-  byId("confidence-line").hidden = !schema.checking_draws;
-  byId("confidence").max = Math.min(99, Math.floor(100 - 100 / Math.max(2, schema.checking_draws)));
+  byId("quality").textContent = setup.quality;
+  byId("warnings").replaceChildren(...schema.warnings.map((words) => paragraph("warning", `Warning: ${words}`)));
+  byId("list-panel").hidden = byId("all-panel").hidden = !setup.cases.length;
+  byId("finder").hidden = schema.columns.length <= MOST_UNSEARCHED;
+  byId("confidence").max = setup.confidences.length - 1;
+  byId("confidence").value = setup.confidences.findLastIndex((level) => level <= 0.9);
   byId("plausible").disabled = !(byId("plausible").checked = schema.plausibility);
+  byId("by").replaceChildren(...schema.columns.map(({ name, label = name }) => new Option(label, name)));
+}
 
+async function open(schema, setup) {
+  describeModel(schema, setup);
   const form = caseForm(schema, byId("fields"));
-  const desired = goalForm(schema);
-  const notePrice = priceList();
-  const typical = Object.fromEntries(schema.columns.map((column) => [column.name, column.typical]));
-  const rules = () => ({ ...form.rules(), max_columns: numberIn(byId("most")) });
+  const goal = goalForm(schema, byId("goal"));
+  const most = numberBox({ placeholder: "any" });
+  const list = caseList(setup.cases, goal, (row) => pick(row).catch((error) => advice.fail(error.message)));
+  const advice = advicePanel(schema, setup, form, goal, (values) => change({ ...origin, before: values }, values));
+  const columns = JSON.stringify([schema.columns.map((column) => column.name), setup.cases.length]);
+  const [nextCase, nextOverview] = [latest(), latest()];
+  let origin; // the case's row, its own values, and those that the edits started from
+  let upload = null;
+  let saving;
+
   const question = () => ({
-    cases: [form.values()],
-    desired: desired(),
-    rules: rules(),
-    confidence: schema.checking_draws ? byId("confidence").value / 100 : null,
-    count: Number(byId("count").value),
-    plausible: byId("plausible").checked,
+    row: origin.row, before: origin.before, case: form.values(), desired: goal.get(), uploaded: upload?.rules,
+    rules: { ...form.rules(), max_columns: most.get() }, count: Number(byId("count").value),
+    plausible: byId("plausible").checked, ranges: byId("ranges").checked,
   });
+  const state = () => ({ columns, origin, upload, question: question(), level: byId("confidence").value });
+  const isSound = () => [form.check(), goal.check(), most.check((count) => (count < 1 || count % 1) && "Type a whole number from 1 on.")].every(Boolean);
 
-  const predict = following(byId("decision"), () => ask("v1/predict", { cases: [form.values()] }), (reply) => decisionView(schema, reply.predictions[0]));
-  const advise = following(byId("advice"), async () => ask("v1/explain", question()), (reply) => {
-    notePrice(question(), reply.answers[0]);
-    return reply.answers.map((answer) => answerView(schema, answer, (values) => {
-      byId("advice-panel").focus({ preventScroll: true }); // the button is about to go
-      show(values);
-    }));
-  });
-  const update = () => {
-    byId("asked").value = `${byId("confidence").value}%`;
-    predict();
-    advise();
-  };
-  const show = (values) => {
+  // Browsers limit how often the history may be written.
+  function save(now) {
+    clearTimeout(saving);
+    if (!now) saving = setTimeout(() => save(true), 100);
+    else if (origin && isSound()) history.replaceState(state(), "");
+  }
+
+  function update() {
+    nextOverview();
+    form.markEdits(origin.values);
+    list.draw(origin.row);
+    const edited = document.querySelector(".field.edited") ? ", as edited" : "";
+    byId("case-name").textContent = (setup.cases[origin.row]?.name ?? "A typical case") + edited;
+    byId("drop-upload").hidden = !upload;
+    byId("drop-upload").textContent = `Remove ${upload?.name}`;
+    advice.slide();
+    if (!isSound()) return advice.fail("Correct the marked field to get a decision and advice.");
+    save();
+    advice.update(question());
+  }
+
+  // A step that Back undoes.
+  function change(next, values) {
+    const isFirst = !origin;
+    save(true);
+    origin = next;
     form.show(values);
+    if (!isFirst) {
+      history.pushState(state(), "");
+      if (byId("advice").contains(document.activeElement)) byId("advice-panel").focus({ preventScroll: true });
+    }
     update();
+  }
+
+  async function pick(row) {
+    const typical = Object.fromEntries(schema.columns.map((column) => [column.name, column.typical]));
+    const signal = nextCase();
+    const own = setup.cases.length ? await ask("page/case", { row, uploaded: upload?.rules }, signal).catch((error) => (signal.aborted ? null : Promise.reject(error))) : typical;
+    if (!own) return;
+    const values = { ...Object.fromEntries(Object.keys(form.values()).map((name) => [name, null])), ...own };
+    change({ row, values, before: values }, values);
+  }
+
+  async function restore(kept) {
+    clearTimeout(saving);
+    ({ origin, upload } = kept);
+    const { question: asked } = kept;
+    form.describe(upload?.said ?? setup.rules);
+    form.show(asked.case);
+    form.setRules(asked.rules);
+    goal.set(asked.desired);
+    most.box.value = asked.rules.max_columns ?? "";
+    byId("count").value = asked.count;
+    byId("plausible").checked = asked.plausible;
+    byId("ranges").checked = asked.ranges;
+    byId("confidence").value = kept.level;
+    update();
+  }
+
+  async function addRules([file]) {
+    byId("upload-fault").textContent = "";
+    try {
+      if (file.size > LARGEST_RULES_FILE) throw new Error(`It is over the limit of ${LARGEST_RULES_FILE.toLocaleString("en")} bytes.`);
+      upload = { name: file.name, ...(await ask("page/rules", { file: await file.text() })) };
+      form.describe(upload.said);
+      if (setup.cases.length) {
+        const own = await ask("page/case", { row: origin.row, uploaded: upload.rules });
+        const added = Object.fromEntries(Object.entries(own).filter(([name]) => !Object.hasOwn(origin.values, name)));
+        origin = { row: origin.row, values: { ...origin.values, ...added }, before: { ...origin.before, ...added } };
+        form.show(added);
+      }
+      update();
+    } catch (error) {
+      byId("upload-fault").textContent = `${file.name} was not added. ${error.message}`;
+    }
+    byId("upload").value = "";
+  }
+
+  async function overview(path, view) {
+    const [signal, asked] = [nextOverview(), advice.question()];
+    byId("all").replaceChildren(paragraph("quiet", asked ? "Searching all the cases. This may take half a minute." : "Get advice for one case first."));
+    if (!asked) return;
+    const parts = await ask(path, { ...asked, by: byId("by").value }, signal).then(view, (error) => [paragraph("warning", error.message)]);
+    if (!signal.aborted) byId("all").replaceChildren(...parts);
+  }
+
+  const downloads = {
+    rules: () => ["rules.toml", "application/toml", asToml(advice.rules())],
+    case: () => ["case.csv", "text/csv", asCsv(advice.question().case)],
+    result: async () => ["result.json", "application/json", JSON.stringify(await ask("page/result", advice.question()), null, 1)],
+    report: async () => ["report.html", "text/html", await ask("page/report", advice.question())],
+    letter: () => ask("page/letter", advice.question()).then(({ name, page }) => [name, "text/html", page]),
   };
-  const pick = () => show(cases[byId("row").value] ?? cases[0] ?? typical);
-
-  byId("fields").addEventListener("input", update);
-  byId("advice-panel").addEventListener("input", update);
-  byId("row").addEventListener("input", () => cases[byId("row").value] && pick());
-  byId("reset").addEventListener("click", pick);
-  byId("get-rules").onclick = () => download("rules.toml", "application/toml", asToml(rules()));
-  byId("get-result").onclick = reporting(async () => download("result.json", "application/json", JSON.stringify(await ask("v1/explain", question()), null, 1)));
-  byId("get-report").onclick = reporting(async () => download("report.html", "text/html", (await ask("page/report", question())).html));
-  byId("main").hidden = false;
-  pick();
-}
-
-function reporting(action) {
-  return async () => {
-    byId("trouble").hidden = true;
-    await action().catch((error) => {
-      byId("sign-in").hidden = error.status !== 401;
-      byId("trouble").textContent = error.status === 401 ? "That is not the token." : error.message;
-      byId("trouble").hidden = error.status === 401 && !token;
-      if (!byId("trouble").hidden) byId("trouble").scrollIntoView();
+  for (const [name, make] of Object.entries(downloads)) {
+    byId(`get-${name}`).onclick = () => Promise.resolve(make()).then((file) => download(...file), (error) => {
+      Object.assign(byId("download-trouble"), { hidden: false, textContent: error.message });
     });
-  };
+  }
+  byId("options").append(element("div", {}, element("label", {}, "Most values changed ", most.box), most.fault));
+  ["fields", "goal", "options"].forEach((id) => byId(id).addEventListener("input", update));
+  byId("confidence").oninput = () => [nextOverview(), advice.slide(), save()];
+  byId("find").oninput = () => form.find(byId("find").value);
+  byId("reset").onclick = () => change({ ...origin, before: origin.values }, origin.values);
+  byId("upload").onchange = () => byId("upload").files.length && addRules(byId("upload").files);
+  byId("drop-upload").onclick = () => [(upload = null), byId("upload").focus(), update()];
+  byId("get-plans").onclick = () => overview("page/plans", plansView);
+  byId("get-gaps").onclick = () => overview("page/gaps", gapsView);
+  addEventListener("popstate", (event) => event.state?.columns === columns && restore(event.state));
+  addEventListener("beforeunload", () => save(true));
+
+  form.describe(setup.rules);
+  goal.set(setup.desired);
+  byId("main").hidden = false;
+  await (history.state?.columns === columns ? restore(history.state) : pick(list.firstDeclined()));
 }
 
-const start = reporting(async () => {
-  open(await ask("v1/schema"), await ask("page/cases"));
-  byId("sign-in").hidden = true;
-});
+async function start() {
+  try {
+    await open(await ask("v1/schema"), await ask("page/setup"));
+    byId("sign-in").hidden = byId("trouble").hidden = true;
+  } catch (error) {
+    byId("sign-in").hidden = error.status !== 401;
+    byId("trouble").textContent = error.status === 401 ? "That is not the token." : error.message;
+    byId("trouble").hidden = error.status === 401 && !hasToken();
+  }
+}
 
 byId("sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
-  token = byId("token").value;
+  signIn(byId("token").value);
   start();
 });
 start();

@@ -1,0 +1,184 @@
+"""Reasons against closed forms and SHAP, their confidence, and the time for letters."""
+
+import logging
+import sys
+import tempfile
+import warnings
+
+import numpy as np
+import pandas as pd
+import shap
+from common import add_row, fitted, split, start_table, timed
+from deployed import LEARNERS, SMALL_ADULT, Setting, encoder_for, explainer, models, tables
+from scipy.special import logit
+from sklearn.base import clone
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import ifonly
+from ifonly.explain.reasons import reasons
+from ifonly.explainer import fitted_of
+from ifonly.reasons import mixtures
+
+NAMES, KINDS = ("german_credit", "pima", SMALL_ADULT), ("LightGBM", "forest", "logistic")
+REFERENCE_ROWS, MANY = 100, 1_000
+
+
+def declined(name, kind, count):
+    """Test cases first; training cases, and then repeats, where those are too few."""
+    train, test, _ = tables(name)
+    rows = pd.concat([test, train], ignore_index=True)
+    rows = rows[models(name, kind)[0].predict(rows) == 0]
+    return rows.iloc[np.arange(count) % len(rows)].reset_index(drop=True)
+
+
+def least_time(function, *arguments, **options):
+    return min(timed(function, *arguments, **options)[1] for _ in range(3))
+
+
+def as_matrix(lines, cases):
+    effects = lines.pivot(index="row", columns="column", values="effect")
+    return effects.reindex(columns=cases.columns).fillna(0).to_numpy()
+
+
+def score(model, kind, rows):
+    yes = model.predict_proba(rows)[:, 1]
+    return yes if kind == "forest" else logit(yes)
+
+
+def by_shap(learner, kind, cases, reference):
+    """The effects, for a learner that reads those very columns."""
+    if kind == "logistic":
+        return (reference.mean(axis=0) - cases) * learner.coef_[0]
+    background = shap.maskers.Independent(reference, max_samples=len(reference))
+    tree = shap.TreeExplainer(learner, background, feature_perturbation="interventional")
+    values = tree.shap_values(cases, check_additivity=False)
+    return -(values[..., 1] if values.ndim == 3 else values)
+
+
+def exactness_and_speed():
+    """On the encoded columns, each 0 or 1 moved apart so that none form a one-hot group."""
+    header = "Largest error", "Of the sum", "ms a case", "SHAP's", "Ratio", "With confidence"
+    start_table("reasons-exact", "Data", "Model", *header)
+    for name in NAMES:
+        for kind in KINDS:
+            (train, _, outcome), learner = tables(name), models(name, kind)[0][-1]
+            encoder = encoder_for(kind, train).fit(train)
+
+            def encode(rows, encoder=encoder):
+                return pd.DataFrame(2 * encoder.transform(rows).astype(float)).add_prefix("c")
+
+            table, cases = encode(train), encode(declined(name, kind, MANY))
+            learner = clone(learner).fit(table, outcome)
+            cases = cases[learner.predict(cases) == 0]
+            ours = fitted_of(ifonly.fit(table, outcome, model=learner))
+            reference = table[learner.predict(table) == 1].head(REFERENCE_ROWS)
+            asked = ours, cases, table.shape[1], reference
+            effects = as_matrix(reasons(*asked, voted=False, desired=1).lines, cases)
+            theirs = learner, kind, cases.to_numpy(), reference.to_numpy()
+            shortfall = score(learner, kind, reference).mean() - score(learner, kind, cases)
+            asked = ours, cases, 4, reference
+            own, voted = (least_time(reasons, *asked, voted=v, desired=1) for v in (False, True))
+            other = least_time(by_shap, *theirs)
+            add_row(
+                name,
+                kind,
+                f"{np.abs(effects - by_shap(*theirs)).max():.0e}",
+                f"{np.abs(effects.sum(axis=1) - shortfall).max():.0e}",
+                1e3 * own / len(cases),
+                *(
+                    ["", ""]
+                    if kind == "logistic"
+                    else [1e3 * other / len(cases), f"{own / other:.2f}"]
+                ),
+                f"{1e3 * voted / len(cases):.2f}",
+            )
+
+
+def sampling():
+    """Models of 10 columns that are only asked, as a network or a black box is."""
+    header = "Cases", "Same first reason", "Within two stated errors"
+    start_table("reasons-sampled", "Data", "Model", *header)
+    for name in ("german_credit", "breast_cancer", "spambase"):
+        for kind in ("LightGBM", "MLP"):
+            train, test, target = split(name, 0)
+            wanted = train[target] == train[target].mode()[0]
+            both = pd.concat([train, test]).drop(columns=target)
+            both = both.apply(lambda c: c if c.dtype.kind in "if" else pd.factorize(c)[0])
+            columns = both[: len(train)].corrwith(wanted).abs().nlargest(10).index
+            rows, cases = np.split(both[columns].to_numpy(float), [len(train)])
+            model = _ten_column_model(kind).fit(rows, wanted)
+
+            def scores(codes, model=model):
+                return logit(model.predict_proba(codes)[:, 1].clip(1e-12, 1 - 1e-12))[None]
+
+            margins = scores(rows)[0]
+            near = rows[np.argsort(np.where(margins > 0, margins, np.inf))[:30]]
+            cases, same, covered = cases[scores(cases)[0] < 0][:60], [], []
+            for case in cases:
+                exact = mixtures.enumerated(scores, np.arange(10), case, near).shares[0]
+                [shares], errors = mixtures.sampled(scores, np.arange(10), case, near)
+                same.append(exact.argmin() == shares.argmin())
+                covered.append(np.abs(exact - shares) <= 2 * errors + 1e-9)
+            add_row(name, kind, len(cases), f"{np.mean(same):.1%}", f"{np.mean(covered):.1%}")
+
+
+def _ten_column_model(kind):
+    network = MLPClassifier((64, 64), max_iter=100, random_state=0)
+    return make_pipeline(StandardScaler(), network) if kind == "MLP" else clone(LEARNERS[kind])
+
+
+def confidence():
+    """Each further retraining is explained as a decider of its own, with the same reference."""
+    header = "Reported", "Further retrainings", "Mean gap of one reason"
+    start_table("reasons-confidence", "Data", "Model", *header)
+    for name in NAMES:
+        for kind in KINDS:
+            (train, _, outcome), cases = tables(name), Setting(name, kind, False).cases
+            deployed, *others = models(name, kind)[:101]
+            passing = train.assign(p=deployed.predict_proba(train)[:, 1]).query("p > 0.5")
+            reference = passing.nsmallest(50, "p").drop(columns="p")
+            lines = explainer(name, kind, "refit").reasons(cases, 1, reference=reference)
+            named, votes = list(zip(lines["row"], lines["column"], strict=True)), []
+            for other in others:
+                own = ifonly.fit(train, outcome, model=other, draws=2)
+                # Under this threshold every case lacks the outcome, and the effects are the same.
+                theirs = own.reasons(cases, 1, reference=reference, threshold={1: 1 - 1e-9})
+                theirs = theirs[theirs["effect"] > 0]
+                theirs = set(zip(theirs["row"], theirs["column"], strict=True))
+                votes.append([each in theirs for each in named])
+            survived, reported = np.mean(votes, axis=0), lines["confidence"].to_numpy()
+            add_row(
+                name, kind, reported.mean(), survived.mean(), np.abs(reported - survived).mean()
+            )
+
+
+def letters():
+    start_table("letters", "Data", "Model", "Cases", "Search, s", "Letters, s", "Ratio")
+    runs = [
+        (name, kind, explainer(name, kind, "refit"), declined(name, kind, MANY), 1)
+        for name in NAMES
+        for kind in KINDS
+    ]
+    for name in ("german_credit", "pima"):
+        network, (_, test, _) = fitted(name, 0, 0), split(name, 0)
+        predicted = network.predict(test)["prediction"]
+        desired = predicted.mode()[0]
+        runs.append((name, "network", network, test[predicted != desired], desired))
+    for name, kind, ours, cases, desired in runs:
+        with tempfile.TemporaryDirectory() as folder:
+            ours.explain(cases.head(5), desired).letters(folder)
+            result, search = timed(ours.explain, cases, desired)
+            _, writing = timed(result.letters, folder)
+        add_row(
+            name, kind, len(cases), f"{search:.2f}", f"{writing:.2f}", f"{writing / search:.2f}"
+        )
+
+
+if __name__ == "__main__":
+    logging.getLogger("ifonly").setLevel(logging.ERROR)
+    warnings.simplefilter("ignore")
+    for part in (exactness_and_speed, sampling, confidence, letters):
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()

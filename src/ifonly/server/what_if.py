@@ -1,0 +1,213 @@
+"""What the page asks about one case. Every sentence is worded here, as in the reports."""
+
+import tomllib
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ifonly.errors import InputError
+from ifonly.explain import letters, price
+from ifonly.explain.reasons import reasons as run_reasons
+from ifonly.explain.request import Request
+from ifonly.explain.result import ExplainResult
+from ifonly.explain.run import explain
+from ifonly.plans.run import plans as run_plans
+from ifonly.report import changes, groups, overview, rule_words, words
+from ifonly.report.export import as_records
+from ifonly.rules.binding import bind
+from ifonly.rules.policy import Policy
+from ifonly.rules.spec import as_rules
+from ifonly.server import bodies, limits, offered
+from ifonly.server.answers import as_reply
+from ifonly.server.service import Service
+from ifonly.tables.frames import Table
+from ifonly.tables.grouping import Grouping
+from ifonly.tables.ids import id_cells
+
+Asked = dict[str, Any]
+
+
+def setup(service: Service) -> dict[str, Any]:
+    fitted = service.fitted
+    return {
+        "cases": offered.listed(service),
+        "desired": service.desired,
+        "confidences": price.usual_confidences(fitted) if fitted.draws.checking else [],
+        "confidence_is": words.what_confidence_is(fitted.draws.checking, fitted.draws.description),
+        "quality": overview.quality(fitted.diagnostics),
+        "rules": _rules_in_words(service, {}),
+    }
+
+
+def case(service: Service, asked: Asked) -> dict[str, Any]:
+    return offered.opened(service, _row(service, asked), _policy(service, asked))
+
+
+def rules(service: Service, asked: Asked) -> dict[str, Any]:
+    """An uploaded file, checked."""
+    try:
+        uploaded = tomllib.loads(asked["file"].removeprefix("\ufeff"))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"That is not a valid rules file: {error}.") from error
+    said = _rules_in_words(service, {"uploaded": uploaded})
+    return {"rules": as_rules(uploaded).as_dict(), "said": said}
+
+
+def decision(service: Service, asked: Asked) -> dict[str, Any]:
+    """With the rules that are in force, and the derived values that follow from the edits."""
+    fitted, said = service.fitted, _rules_in_words(service, asked)
+    policy, table, derived = _policy(service, asked), _table(service, asked), {}
+    if asked["before"] and policy.dependencies.follows_formulas:
+        old, new = (fitted.read(each).codes for each in (asked["before"], table))
+        follows = np.array([each.derived for each in policy.columns])
+        known = policy.dependencies.known(old, policy.carried(fitted.open(asked["before"])))
+        codes = policy.dependencies.completed(known, np.where(follows, old, new), follow=True)[0]
+        for each, code in zip(policy.columns, codes.tolist(), strict=False):
+            if each.derived and code == code:
+                derived[each.column.name] = each.column.value(code)
+        table = _table(service, asked | {"case": asked["case"] | derived})
+    [line] = as_records(fitted.predictions(fitted.read(table), fitted.threshold))
+    return {"line": line, "derived": derived, "rules": said}
+
+
+def reasons(service: Service, asked: Asked) -> list[dict[str, Any]]:
+    request = _request(service, asked)
+    options = {"desired": request.desired, "rules": request.rules}
+    lines = run_reasons(service.fitted, _table(service, asked), 4, "near", **options).lines
+    return as_records(lines[lines["effect"] > 0])
+
+
+def advice(service: Service, asked: Asked) -> list[dict[str, Any]]:
+    """At every confidence, so that the slider needs no search."""
+    fitted, table, request = service.fitted, _table(service, asked), _request(service, asked)
+    if fitted.draws.checking:
+        results = price.cheapest_at(fitted, table, request, price.usual_confidences(fitted))
+    else:
+        results = [explain(fitted, table, request)]
+    return [
+        {"asked": each.context.run["options"]["confidence"], "answers": _answers(each)}
+        for each in results
+    ]
+
+
+def result(service: Service, asked: Asked) -> dict[str, Any]:
+    return as_reply(_explained(service, asked))
+
+
+def report(service: Service, asked: Asked) -> str:
+    return _explained(service, asked).page()
+
+
+def letter(service: Service, asked: Asked) -> dict[str, str]:
+    made = letters.letters_of(_explained(service, asked), None)
+    if made.withheld:
+        raise InputError(made.withheld)
+    if not made.pages:
+        raise InputError("Only a declined case gets a letter.")
+    [(name, page)] = made.pages.items()
+    return {"name": name, "page": page}
+
+
+def plans(service: Service, asked: Asked) -> dict[str, Any]:
+    request = replace(_request(service, asked), count=3, ranges=False)
+    found = run_plans(service.fitted, _all(service), request)
+    lacking = int(found.summary["status"].isin(groups.SEARCHED).sum())
+    return {"plans": as_records(found.plans), "declined": lacking}
+
+
+def gaps(service: Service, asked: Asked) -> dict[str, Any]:
+    request = replace(_request(service, asked), count=1, ranges=False)
+    found = explain(service.fitted, _all(service), request)
+    if (found.summary["status"] == "timeout").any():
+        raise InputError("There are too many cases to compare here; use ifonly explain --by.")
+    frame = found.by(Grouping(asked["by"]))
+    return {
+        "groups": as_records(frame.iloc[:, 1:].assign(name=groups.group_names(frame)[1])),
+        "conclusions": [groups.overall_conclusion(frame), *groups.findings(frame)],
+    }
+
+
+def _answers(result: ExplainResult) -> list[dict[str, Any]]:
+    lines, policy = as_reply(result)["answers"], result.context.policy
+    for at, line in enumerate(lines):
+        cells = result.phrases(at)
+        if line["status"] == "none":
+            old, _, ranges = result.details.cells(at)
+            cells = changes.phrases(policy, old, result.fallback_codes[0], ranges)
+        line["phrases"] = [cell._asdict() for cell in cells]
+        line["sentence"] = changes.instruction(cells)
+        line["why_not"] = overview.OBSTACLES.get(line["obstacle"] or line["status"], "")
+    return lines
+
+
+def _rules_in_words(service: Service, asked: Asked) -> dict[str, Any]:
+    given = service.rules(asked.get("uploaded"), asked.get("rules")) or as_rules(None)
+    policy = bind(given, service.fitted.schema)
+    firm = _policy(service, {"uploaded": asked.get("uploaded")})
+    fixed = [each.label for each in policy.columns if each.fixed]
+    return {
+        "file": given.as_dict(),
+        "statements": [f"Fixed: {', '.join(fixed)}"] * bool(fixed) + rule_words.statements(policy),
+        "columns": [
+            {
+                "label": each.label,
+                "unit": each.rule.unit,
+                "locked": each.fixed,
+                "derived": each.derived,
+                "limits": rule_words.limits_of(each),
+            }
+            for each in firm.columns
+        ],
+        "carried": list(firm.dependencies.carried),
+    }
+
+
+def _policy(service: Service, asked: Asked) -> Policy:
+    given = service.rules(asked.get("uploaded"), asked.get("rules"))
+    return bind(given or as_rules(None), service.fitted.schema)
+
+
+def _request(service: Service, asked: Asked) -> Request:
+    if asked["desired"] is None:
+        raise InputError("Choose the outcome that is wanted.")
+    options = {key: asked[key] for key in ("desired", "confidence", "plausible", "count", "ranges")}
+    return Request(
+        **options,
+        rules=service.rules(asked["uploaded"], asked["rules"]),
+        id=service.id if service.cases is not None and service.id else False,
+        time_limit=limits.SEARCH_SECONDS,
+    )
+
+
+def _explained(service: Service, asked: Asked) -> ExplainResult:
+    return explain(service.fitted, _table(service, asked), _request(service, asked))
+
+
+def _table(service: Service, asked: Asked) -> Table:
+    own = {}
+    if service.cases is not None and service.id:
+        ids = id_cells(service.cases, service.id, np.array([_row(service, asked)]))["id"]
+        own = as_records(pd.DataFrame({service.id: ids}))[0]
+    return service.table("the case", [own | asked["case"]])
+
+
+def _row(service: Service, asked: Asked) -> int:
+    if service.cases is None or asked["row"] >= len(service.cases):
+        raise InputError("The service no longer has that case; choose another.")
+    return int(asked["row"])
+
+
+def _all(service: Service) -> Table:
+    if service.cases is None:
+        raise InputError("The service was started without --data, so it has no cases.")
+    return service.cases
+
+
+def answering(question: Any) -> Any:
+    """As a route's function."""
+    return lambda service, body: question(service, bodies.parse(bodies.WhatIf, body))
+
+
+QUESTIONS = (case, rules, decision, reasons, advice, result, report, letter, plans, gaps)
