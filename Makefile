@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST ?= .venv/lowest
+# Most of what is installed is never imported, so bytecode is compiled on first use.
+INSTALL := -m pip install --quiet --no-compile
 
-.PHONY: demo test lint benchmarks studies
+.PHONY: demo test test-lowest lint benchmarks studies
 
 demo: .venv/core.installed
 	$(BIN)/ifonly demo
 
 test: .venv/test.installed
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+test-lowest: $(LOWEST)/installed
+	$(LOWEST)/bin/python -m pytest $(TESTS)
 
 lint: .venv/lint.installed
 	$(BIN)/ruff check .
@@ -27,9 +33,16 @@ studies: .venv/core.installed
 
 .venv/core.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python $(INSTALL) --editable .
 	touch $@
 
 .venv/%.installed: .venv/core.installed
-	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	$(BIN)/python $(INSTALL) --editable '.[$*]'
+	touch $@
+
+# Each library at the very version that pyproject.toml gives as its lowest.
+$(LOWEST)/installed: pyproject.toml
+	$(PYTHON) -m venv $(LOWEST)
+	grep -oE '[]a-z0-9[-]+>=[0-9.]+' $< | sed -E 's/(\[.*\])?>=/==/' > $(LOWEST)/versions.txt
+	$(LOWEST)/bin/python $(INSTALL) --constraint $(LOWEST)/versions.txt --editable '.[test,test-models]'
 	touch $@

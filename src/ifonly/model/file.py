@@ -128,7 +128,7 @@ def load_model(path: PathLike, **given: Any) -> Fitted:
                     f"{path} has format {description['format']}, and this ifonly reads up to "
                     f"{FORMAT}; upgrade ifonly."
                 )
-            tensors = {name: opened.get_tensor(name) for name in opened.offset_keys()}
+            tensors = {name: opened.get_tensor(name) for name in opened.keys()}  # noqa: SIM118
         if description.pop("checksum") != checksum(description, tensors):
             raise InputError(f"{path} has changed since it was saved; copy or fit it again.")
         fitted = _restored(path, *migrated(description, tensors), given)
