@@ -11,6 +11,9 @@ import joblib
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from own_models import LOANS
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 
 import ifonly
 from ifonly.bulk import parts
@@ -83,6 +86,36 @@ def test_a_rerun_does_only_the_missing_parts_of_the_same_run(run, expected, lend
     assert "differs in 'inputs'" in run(EXPLAIN, status=2).stderr
     lender.save("loans.ifonly", rows=False)
     assert "'model_sha256'" in run(f"{EXPLAIN} --no-plausible", status=2).stderr
+
+
+def test_a_rerun_with_a_stricter_challenger_of_the_same_class_is_refused(run, refused):
+    def rerun(model, files="b.csv", status=0):
+        joblib.dump(model, "challenger.joblib")
+        return run(f"explain loans.ifonly {files} --challengers challenger.joblib -o out/", status)
+
+    def fitted(penalty=1, threshold=0.5):
+        model = FixedThresholdClassifier(LogisticRegression(C=penalty), threshold=threshold)
+        return model.fit(LOANS[["income", "debt"]], LOANS["decision"])
+
+    refused[:2].to_csv("a.csv", index=False)
+    refused[2:4].to_csv("b.csv", index=False)
+    rerun(fitted())
+    assert "Kept 1 of 2" in rerun(fitted(), "a.csv b.csv").stderr
+    for other in (fitted(threshold=0.1), fitted(penalty=0.01)):
+        assert "differs in 'fingerprints'" in rerun(other, "a.csv b.csv", status=2).stderr
+
+
+def test_trees_are_streamed_as_they_are_explained_whole(run, refitted):
+    refitted.save("trees.ifonly")
+    LOANS.head(50).to_parquet("cases.parquet")
+    run("explain trees.ifonly cases.parquet --desired approved -o streamed.parquet")
+    streamed, whole = (
+        pd.read_parquet("streamed.parquet"),
+        refitted.explain(LOANS.head(50), "approved"),
+    )
+    assert len(whole.counterfactuals) > 10
+    for name in ("status", "changes"):
+        assert streamed[f"ifonly_{name}"].tolist() == whole.summary[name].tolist()
 
 
 def test_a_worker_killed_mid_run_loses_and_doubles_nothing(run, expected):

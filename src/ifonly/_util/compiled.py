@@ -6,24 +6,45 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+class _Cache(FunctionCache):
+    """One that is damaged or cannot be written only costs time."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # Numba stamps a loop with its own file alone, though it holds the loops that it calls.
+        package = function.__module__.partition(".")[0]
+        self._cache_file._source_stamp = _digest(package)  # noqa: SLF001
+
+    def load_overload(self, *arguments: Any) -> Any:
+        with suppress(OSError):
+            try:
+                return super().load_overload(*arguments)
+            except (EOFError, UnpicklingError):
+                self.flush()
+        return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(OSError, EOFError, UnpicklingError):
+            super().save_overload(*arguments)
+
+
 def compiled(function: Callable[..., Any]) -> Any:
     """For a loop that Python calls."""
     loop: Any = numba.njit(function, nogil=True, **_OPTIONS)
     with suppress(RuntimeError):  # with nowhere to keep the code, each process compiles it
-        loop.enable_caching()
-        # Numba stamps a loop with its own file alone, though it holds the loops that it calls.
-        package = function.__module__.partition(".")[0]
-        loop._cache._cache_file._source_stamp = _digest(package)  # noqa: SLF001
+        loop._cache = _Cache(function)  # noqa: SLF001
     return loop
 
 
@@ -57,7 +78,8 @@ def dense(array: np.ndarray, kind: type = float) -> np.ndarray:
 
 @cache
 def _digest(package: str) -> str:
-    """Of every file in the package that uses this module."""
+    """Of every file in the package that uses this module, or Numba itself."""
     files = sorted(Path(sys.modules[package].__path__[0]).rglob("*.py"))
     sources = (file.read_bytes() for file in files)
-    return hashlib.sha256(b"".join(s for s in sources if __name__.encode() in s)).hexdigest()
+    loops = (text for text in sources if __name__.encode() in text or b"numba" in text)
+    return hashlib.sha256(b"".join(loops)).hexdigest()

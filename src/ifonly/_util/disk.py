@@ -1,22 +1,38 @@
 """File access that fails in words and never leaves half a file."""
 
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from secrets import token_hex
+from tempfile import TemporaryDirectory, gettempdir, mkdtemp
 
 from ifonly.errors import IfonlyError, InputError
 
 PathLike = str | os.PathLike[str]
 
+_UNFINISHED = ".ifonly-unfinished-"
+
+
+def user_cache() -> Path | None:
+    """None for a user without a home."""
+    with suppress(RuntimeError):
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ifonly"
+    return None
+
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ifonly"
+    """One to write in: the user's, or else a new temporary one."""
+    if folder := user_cache():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            return folder
+    return Path(mkdtemp(prefix="ifonly-"))
 
 
 def existing_file(path: PathLike) -> Path:
-    file = Path(path).expanduser()
+    file = Path(os.path.expanduser(path))
     if file.is_dir():
         raise InputError(f"{path} is a folder; name a file.")
     if not file.exists():
@@ -27,27 +43,74 @@ def existing_file(path: PathLike) -> Path:
 
 
 def writable_file(path: PathLike) -> Path:
-    file = Path(path).expanduser()
+    file = Path(os.path.expanduser(path))
     if file.is_dir():
         raise InputError(f"{path} is a folder; name a file to write.")
-    if not file.parent.is_dir():
-        raise InputError(f"Cannot write {path}: create the folder {file.parent} first.")
-    if not os.access(file.parent, os.W_OK):
-        raise InputError(f"Cannot write in the folder {file.parent}; choose another.")
+    if _is_stream(file):
+        return file
+    folder = _target(file).parent
+    if not folder.is_dir():
+        raise InputError(f"Cannot write {path}: create the folder {folder} first.")
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"Cannot write in the folder {folder}; choose another.")
     return file
 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a temporary path that becomes `path` only if the block finishes."""
+    """Yield a temporary path whose content `path` gets only if the block finishes."""
     file = writable_file(path)
-    temporary = file.with_name(f".{token_hex(4)}.{file.name}")
+    target, stream = _target(file), _is_stream(file)
     try:
-        yield temporary
-        with temporary.open("r+b") as written:
-            os.fsync(written.fileno())
-        temporary.replace(file)
+        with _private_folder(Path(gettempdir()) if stream else target.parent) as folder:
+            yield (temporary := folder / file.name)
+            with temporary.open("r+b") as written:
+                if stream:
+                    with file.open("wb") as through:
+                        shutil.copyfileobj(written, through)
+                    return
+                os.fsync(written.fileno())
+            if target.exists():
+                _copy_access(target, temporary)
+            temporary.replace(target)
     except OSError as error:
         raise IfonlyError(f"Cannot write {path}: {error.strerror or error}.") from error
-    finally:
-        temporary.unlink(missing_ok=True)
+
+
+def _is_stream(file: Path) -> bool:
+    """A pipe or a device."""
+    return file.exists() and not file.is_file()
+
+
+def _target(file: Path) -> Path:
+    return Path(os.path.realpath(file)) if file.is_symlink() else file
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    before, now = old.stat(), new.stat()
+    if (before.st_uid, before.st_gid) != (now.st_uid, now.st_gid):
+        with suppress(PermissionError):  # a member may set the group, and only root the owner
+            os.chown(new, -1, before.st_gid)
+            os.chown(new, before.st_uid, -1)
+    shutil.copymode(old, new)
+
+
+@contextmanager
+def _private_folder(parent: Path) -> Iterator[Path]:
+    """It is locked while in use, so any that can be locked was left by a killed process."""
+    from filelock import FileLock
+
+    for left in parent.glob(f"{_UNFINISHED}*/new"):
+        with suppress(OSError, NotImplementedError):
+            with FileLock(left.with_name("lock"), timeout=0):
+                shutil.rmtree(left, ignore_errors=True)  # its owner may be removing it too
+            shutil.rmtree(left.parent, ignore_errors=True)
+    with TemporaryDirectory(prefix=_UNFINISHED, dir=parent, ignore_cleanup_errors=True) as name:
+        lock, folder = FileLock(Path(name, "lock"), timeout=0), Path(name, "new")
+        try:
+            with suppress(OSError, NotImplementedError):  # some network disks have no locks
+                lock.acquire()
+            folder.mkdir()
+            yield folder
+        finally:
+            lock.release()

@@ -1,15 +1,13 @@
 """Where the public data sets' files come from, and fetching them once."""
 
-import hashlib
 import os
-from http.client import HTTPException
-from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
-from urllib.request import urlopen
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile
 
-from ifonly._util.disk import cache_folder, replacing
+import pooch
+
+from ifonly._util.disk import cache_folder, replacing, user_cache
 from ifonly.errors import IfonlyError, InputError
 
 
@@ -82,37 +80,31 @@ SOURCES = {
 
 def fetch(name: str, *alternatives: str) -> Path:
     """The first of these files that is on disk, or else `name`, downloaded."""
-    cache, given = cache_folder() / "data", os.environ.get("IFONLY_DATA")
-    for folder in [Path(given).expanduser(), cache] if given else [cache]:
+    given, cache = os.environ.get("IFONLY_DATA"), user_cache()
+    for folder in filter(None, [given and os.path.expanduser(given), cache and cache / "data"]):
         for candidate in (name, *alternatives):
-            file = folder / candidate
+            file = Path(str(folder), candidate)
             if file.is_file():
-                if not _matches(file.read_bytes(), candidate):
+                if pooch.file_hash(file) != SOURCES[candidate].sha256:
                     raise InputError(f"{file} fails its checksum; replace or delete it.")
                 return file
-    content = _download(name)
-    (cache / name).parent.mkdir(parents=True, exist_ok=True)
-    with replacing(cache / name) as temporary:
-        temporary.write_bytes(content)
-    return cache / name
+    return _download(name)
 
 
-def _download(name: str) -> bytes:
-    source = SOURCES[name]
+def _download(name: str) -> Path:
+    (sha256, url, member), file = SOURCES[name], cache_folder() / "data" / name
     remedy = f"put it at {name} in a folder, and set IFONLY_DATA to that folder."
-    if source.url is None:
-        raise IfonlyError(f"{Path(name).name} has no direct download; {remedy}")
-    try:
-        with urlopen(source.url, timeout=60) as response:
-            content = response.read()
-        if source.member:
-            content = ZipFile(BytesIO(content)).read(source.member)
-    except (OSError, HTTPException, BadZipFile, KeyError) as error:
-        raise IfonlyError(f"Cannot download {source.url} ({error}); {remedy}") from error
-    if not _matches(content, name):
-        raise IfonlyError(f"The file from {source.url} fails its checksum; {remedy}")
-    return content
-
-
-def _matches(content: bytes, name: str) -> bool:
-    return hashlib.sha256(content).hexdigest() == SOURCES[name].sha256
+    if url is None:
+        raise IfonlyError(f"{file.name} has no direct download; {remedy}")
+    pooch.get_logger().setLevel("WARNING")  # its notes are for programmers
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(file) as temporary:
+        try:
+            unzip = member and pooch.Unzip([member])
+            fetched = pooch.retrieve(url, None, "download", temporary.parent, unzip)
+            Path(fetched[0] if member else fetched).replace(temporary)
+        except (OSError, BadZipFile, LookupError) as error:
+            raise IfonlyError(f"Cannot download {url} ({error}); {remedy}") from error
+        if pooch.file_hash(temporary) != sha256:  # pooch would check an archive, not its member
+            raise IfonlyError(f"The file from {url} fails its checksum; {remedy}")
+    return file

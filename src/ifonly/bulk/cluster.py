@@ -1,18 +1,28 @@
-"""Parts on Dask's workers. Only this process reads and writes files, so they need not share any."""
+"""Parts on Dask's workers. Only this process reads and writes files, so they need not share any.
+
+Whatever needs ifonly travels as bytes, which only a running task unpickles. So the scheduler needs
+nothing but Dask, and a worker without ifonly fails a task rather than its start.
+"""
 
 import logging
+import os
+import pickle
+import signal
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from multiprocessing import resource_tracker
 from pathlib import Path
 from secrets import token_hex
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import cloudpickle
 from distributed import Client, LocalCluster, WorkerPlugin, as_completed, get_worker
 
 import ifonly
 from ifonly._util.disk import existing_file
-from ifonly._util.threads import core_count
+from ifonly._util.threads import core_count, lock_of
 from ifonly.bulk.folder import Job, Runner
 from ifonly.bulk.parts import Answered, Part, explain_part
 from ifonly.errors import IfonlyError, InputError
@@ -25,25 +35,18 @@ _PARTS_PER_THREAD = 2
 _logger = logging.getLogger("ifonly")
 
 
-class _Model(WorkerPlugin):
-    """The scheduler hands this to each worker once, also to one that joins or restarts later."""
-
-    def __init__(self, content: bytes, own: dict[str, Any], request: Request) -> None:
-        self.content, self.own, self.request = content, own, request
-        self.version = ifonly.__version__
-
-    def setup(self, worker: Any) -> None:
-        if self.version != ifonly.__version__:
-            raise IfonlyError(f"A worker has ifonly {ifonly.__version__}; install {self.version}.")
-        with TemporaryDirectory() as folder:
-            file = Path(folder) / "model.ifonly"
-            file.write_bytes(self.content)
-            self.fitted, self.content = load_model(file, **self.own), b""
-
-
-def _explain(plugin: str, part: Part) -> Answered:
-    model: Any = get_worker().plugins[plugin]
-    return explain_part(model.fitted, part, model.request)
+def _explain(name: str, part: Part) -> Answered:
+    """On a worker, which opens the model for its first part."""
+    plugin: Any = get_worker().plugins[name]
+    if plugin.version != ifonly.__version__:
+        raise IfonlyError(f"A worker has ifonly {ifonly.__version__}; install {plugin.version}.")
+    with lock_of(plugin):
+        if plugin.parcel:
+            content, own, plugin.request = pickle.loads(plugin.parcel)
+            with TemporaryDirectory() as folder:
+                (file := Path(folder) / "model.ifonly").write_bytes(content)
+                plugin.fitted, plugin.parcel = load_model(file, **own), b""
+    return explain_part(plugin.fitted, part, plugin.request)
 
 
 @contextmanager
@@ -62,7 +65,9 @@ def on_cluster(
             return running.pop(future), future.result()
 
         for job in jobs:
-            future = client.submit(_explain, name, job[1], pure=False)
+            task = cloudpickle.dumps(partial(_explain, name, job[1]))
+            key = f"ifonly-{token_hex(16)}"
+            future = client.submit(lambda sent: pickle.loads(sent)(), task, key=key)
             running[future] = job
             futures.add(future)
             while len(running) >= _PARTS_PER_THREAD * max(1, sum(client.nthreads().values())):
@@ -74,33 +79,40 @@ def on_cluster(
         client = _connect(address, stack)
         if not client.nthreads():
             _logger.warning(f"Waiting for workers to join {address}.")
-        plugin = _Model(existing_file(model_file).read_bytes(), own, request)
+        # The scheduler hands a plugin to each worker once, also to one that joins later.
+        plugin: Any = WorkerPlugin()
+        plugin.version = ifonly.__version__
         try:
-            client.register_plugin(plugin, name=name)
+            plugin.parcel = cloudpickle.dumps(
+                (existing_file(model_file).read_bytes(), own, request)
+            )
             stack.callback(_unregister, client, name)
+            client.register_plugin(plugin, name=name)
             yield run
         except IfonlyError:
             raise
         except Exception as error:
             raise IfonlyError(
                 f"The cluster failed ({type(error).__name__}: {error}). Check that its workers "
-                "have ifonly and enough memory, and run this again: finished parts are kept."
+                f"have ifonly {ifonly.__version__} and enough memory, and run this again: finished "
+                "parts are kept."
             ) from error
 
 
 def _connect(address: str, stack: ExitStack) -> Any:
     cluster: Any = address
     if address == "local":
-        cluster = stack.enter_context(
-            LocalCluster(
-                host="127.0.0.1",
-                n_workers=core_count(),
-                threads_per_worker=1,
-                dashboard_address=None,
-                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-                silence_logs=logging.ERROR,
+        with _ctrl_c_kept_from_children():
+            cluster = stack.enter_context(
+                LocalCluster(
+                    host="127.0.0.1",
+                    n_workers=core_count(),
+                    threads_per_worker=1,
+                    dashboard_address=None,
+                    scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+                    silence_logs=logging.CRITICAL,
+                )
             )
-        )
     try:
         return stack.enter_context(
             Client(cluster, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
@@ -111,6 +123,18 @@ def _connect(address: str, stack: ExitStack) -> Any:
         ) from error
 
 
+@contextmanager
+def _ctrl_c_kept_from_children() -> Iterator[None]:
+    """A terminal sends it to the workers too. They inherit the mask, and leave stopping to us."""
+    with ExitStack() as stack:
+        if os.name == "posix":
+            resource_tracker.ensure_running()  # whose start clears the mask
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
+
+
 def _unregister(client: Any, name: str) -> None:
     if client.status == "running":
-        client.unregister_worker_plugin(name)
+        with suppress(KeyError, ValueError, OSError):  # it may not have reached every worker
+            client.unregister_worker_plugin(name)

@@ -10,11 +10,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
 from ifonly._util.disk import existing_file, replacing
+from ifonly.bulk.fingerprints import alike, fingerprints
 from ifonly.bulk.parts import Answered, Part, explain_part, part_size, parts_of
 from ifonly.errors import InputError, listing
 from ifonly.explain.request import Request
@@ -41,18 +43,34 @@ class Folder:
     def __init__(
         self, path: Path, fitted: Fitted, sources: list[TableFile], request: Request
     ) -> None:
-        self._path, self._fitted, self._size = path.expanduser(), fitted, part_size(fitted)
+        self._path, self._fitted, self._size = (
+            Path(os.path.expanduser(path)),
+            fitted,
+            part_size(fitted),
+        )
         self._sources = {_prefix(source): source for source in sources}
+        earlier = self._manifest()
+        # More input files may be added, so a rerun starts from the one that the first run did.
+        prefixes = [each for each in earlier.get("inputs", ()) if each in self._sources]
+        prefixes = list(dict.fromkeys([*prefixes, *self._sources]))
+        first = next(parts_of(fitted, self._sources[prefixes[0]], self._size))
         # With no cases, this checks the request and costs nothing.
-        first = next(parts_of(fitted, sources[0], self._size))
-        nothing = first._replace(table=first.table.take(pd.RangeIndex(0).to_numpy()))
+        nothing = first._replace(table=first.table.take(np.arange(0)))
         manifest = {
             **explain_part(fitted, nothing, request).run,
+            "fingerprints": fingerprints(fitted, first.table, request),
             "cases_per_part": self._size,
             "reading": {key: v for key, v in vars(sources[0]).items() if key != "path"},
-            "inputs": {prefix: _sha256(source) for prefix, source in self._sources.items()},
+            "inputs": {prefix: _sha256(self._sources[prefix]) for prefix in prefixes},
         }
-        self._claim(json.loads(json.dumps(manifest)))
+        if earlier:
+            self._check_same(earlier, json.loads(json.dumps(manifest)))
+        try:
+            self._path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot use {path} as a folder ({error}); name another.") from error
+        with replacing(self._path / MANIFEST) as temporary:
+            temporary.write_text(json.dumps(manifest, indent=1), "utf-8")
 
     def fill(self, runner: Runner) -> Counter[str]:
         """Write the parts that are missing, and count the statuses in all of them."""
@@ -79,32 +97,29 @@ class Folder:
                 if not files[-1].exists():
                     yield files[-1], part
 
-    def _claim(self, manifest: dict[str, Any]) -> None:
+    def _manifest(self) -> dict[str, Any]:
+        """Of an earlier run, and empty if there was none."""
         file = self._path / MANIFEST
         try:
-            self._path.mkdir(parents=True, exist_ok=True)
             earlier = json.loads(file.read_text("utf-8")) if file.exists() else None
         except (OSError, ValueError) as error:
+            raise InputError(f"Cannot read {file} ({error}); name another folder.") from error
+        if isinstance(earlier, dict) and earlier:
+            return earlier
+        if any(not each.name.startswith(".") for each in self._path.glob("*")):
+            raise InputError(f"{self._path} holds other files; name a new or empty folder.")
+        return {}
+
+    def _check_same(self, earlier: dict[str, Any], now: dict[str, Any]) -> None:
+        now["inputs"] = {prefix: now["inputs"].get(prefix) for prefix in earlier.get("inputs", {})}
+        # The first release kept no fingerprints.
+        if alike(now["fingerprints"], earlier.get("fingerprints", now["fingerprints"])):
+            del now["fingerprints"]
+        if differing := [key for key in now if now[key] != earlier.get(key)]:
             raise InputError(
-                f"Cannot use {self._path} as a folder ({error}); name another."
-            ) from error
-        if not isinstance(earlier, dict):
-            if any(not each.name.startswith(".") for each in self._path.iterdir()):
-                raise InputError(f"{self._path} holds other files; name a new or empty folder.")
-        else:
-            # More input files may be added.
-            inputs = {
-                prefix: manifest["inputs"].get(prefix) for prefix in earlier.get("inputs", {})
-            }
-            now = manifest | {"inputs": inputs}
-            if differing := [key for key in now if now[key] != earlier.get(key)]:
-                raise InputError(
-                    f"{self._path} holds parts of a run that differs in {listing(differing)} (see "
-                    f"its {MANIFEST}); repeat that run's model, options and files, or name a new "
-                    "folder."
-                )
-        with replacing(file) as temporary:
-            temporary.write_text(json.dumps(manifest, indent=1), "utf-8")
+                f"{self._path} holds parts of a run that differs in {listing(differing)} (see its "
+                f"{MANIFEST}); repeat that run's models, options and files, or name a new folder."
+            )
 
 
 def _prefix(source: TableFile) -> str:

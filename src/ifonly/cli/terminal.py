@@ -2,11 +2,13 @@
 
 import logging
 import os
+import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from glob import escape
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +17,13 @@ from rich.console import Console
 from rich.progress import Progress
 
 from ifonly._util import progress
-from ifonly._util.disk import cache_folder
+from ifonly._util.disk import user_cache
 from ifonly.errors import IfonlyError, IfonlyWarning, InputError
 from ifonly.report.escape import inert
 
 ROWS_ON_A_TERMINAL = 20
 HINT = "Add -o results.csv to save them all."
+_JAX_CACHE = "JAX_COMPILATION_CACHE_DIR"
 
 
 def deliver(result: Any, output: Path | None, json: bool, shown: str, **saving: Any) -> None:
@@ -36,11 +39,22 @@ def deliver(result: Any, output: Path | None, json: bool, shown: str, **saving: 
         result.save(output, **saving)
     if json:
         frame, run = (result, None) if is_frame else (result.joined(), result.context.run)
-        sys.stdout.writelines(export.json_text([frame], run))
+        print_utf8(export.json_text([frame], run))
     elif shown:
         print(shown)
     if output:
         say(f"Saved {output}.")
+
+
+def print_utf8(pieces: Iterable[str]) -> None:
+    """For JSON and TOML, which have that encoding whatever the console's is."""
+    _configure_output(encoding="utf-8")
+    sys.stdout.writelines(pieces)
+
+
+def _configure_output(**settings: str) -> None:
+    with suppress(AttributeError):  # an arrow must not crash a console that cannot show it
+        sys.stdout.reconfigure(errors="backslashreplace", **settings)  # type: ignore[union-attr]
 
 
 def say(message: object) -> None:
@@ -66,16 +80,18 @@ def running() -> Iterator[None]:
     """Show the library's notices and warnings, and turn its errors into exit statuses."""
     logger, notices = logging.getLogger("ifonly"), _Notices()
     logger.addHandler(notices)
-    with suppress(AttributeError):  # an arrow must not crash a console that cannot show it
-        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    _configure_output()
     try:
         _keep_compiled_code()
         with warnings.catch_warnings(action="always", category=IfonlyWarning):
-            warnings.showwarning = lambda message, *_: say(f"Warning: {message}")
+            warnings.showwarning = lambda message, *_: _warn(str(message))
             yield
     except IfonlyError as error:
         say(f"Error: {error}")
         raise typer.Exit(2 if isinstance(error, InputError) else 1) from error
+    except MemoryError as error:
+        say("Error: Memory ran out; use fewer rows or draws, or stream the cases with -o FILE.csv.")
+        raise typer.Exit(1) from error
     finally:
         logger.removeHandler(notices)
 
@@ -101,9 +117,19 @@ def progress_bars() -> Iterator[None]:
 
 def _keep_compiled_code() -> None:
     """Through the environment, which JAX reads if and when it is imported."""
-    folder = cache_folder() / "compiled"
-    with suppress(OSError):  # without a cache, commands are only slower
-        folder.mkdir(parents=True, exist_ok=True)
-        if not os.environ.get("JAX_COMPILATION_CACHE_DIR"):
-            os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+    if (cache := user_cache()) and not os.environ.get(_JAX_CACHE):
+        with suppress(OSError):  # without a cache, commands are only slower
+            (cache / "compiled").mkdir(parents=True, exist_ok=True)
+            os.environ[_JAX_CACHE] = str(cache / "compiled")
             os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+
+
+def _warn(message: str) -> None:
+    """JAX never replaces a damaged entry of its cache, and would warn of it at every run."""
+    fault = re.match(r"Error (\w+) persistent compilation cache entry for '([^']*)'", message)
+    if not fault:
+        say(f"Warning: {message}")
+    elif fault[1] == "reading" and (folder := os.environ.get(_JAX_CACHE)):
+        with suppress(OSError):
+            for entry in Path(folder).glob(f"{escape(fault[2])}-*-cache"):
+                entry.unlink()

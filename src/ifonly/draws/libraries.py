@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ifonly._util.disk import existing_file
+from ifonly._util.forks import uses_openmp
 from ifonly.errors import IfonlyError, InputError
 
 _LIBRARIES = ("lightgbm", "xgboost", "catboost", "statsmodels")
@@ -70,6 +71,7 @@ def opened(model: Any) -> Any:
         ) from error
 
 
+@uses_openmp
 def _open(file: Path) -> Any:
     kind = file.suffix.lower()
     if kind == ".txt":

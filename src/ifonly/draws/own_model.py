@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ifonly._util.forks import uses_openmp
 from ifonly._util.threads import lock_of
 from ifonly.draws import libraries
 from ifonly.draws.threshold import Threshold
@@ -165,6 +166,7 @@ class OwnModel:
             )
         return output
 
+    @uses_openmp
     def _asked(self, call: Callable[[Any], Any], arranged: Any) -> np.ndarray:
         # The search runs in threads, and nothing says that a user's model may.
         with lock_of(self.model):

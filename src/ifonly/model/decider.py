@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ifonly._util.forks import uses_openmp
 from ifonly.draws.adoption import adopt
 from ifonly.draws.base import Form
 from ifonly.draws.labels import read_labels_option
@@ -28,6 +29,7 @@ class Decider(NamedTuple):
     warnings: list[str]
 
 
+@uses_openmp
 def examine(
     model: Any, form: Form, rows: Rows, outcomes: np.ndarray, labels: Any, *, copy: bool
 ) -> Decider:

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from ifonly._util.forks import require_jax
 from ifonly.draws.neural.network import Layers, perceptron
 from ifonly.draws.neural.tiles import in_tiles
 
@@ -23,6 +24,7 @@ _ADAM = optax.adam(1e-3)
 
 def fit_autoencoder(rows: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """`rows` are in random order, and lie between 0 and 1."""
+    require_jax()
     random, rows = np.random.default_rng(0), rows[:_MOST_ROWS].astype(np.float32)
     validation, training = np.split(rows, [ceil(len(rows) / 10)])
     layers = []

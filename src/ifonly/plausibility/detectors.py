@@ -8,6 +8,8 @@ from functools import partial
 
 import numpy as np
 
+from ifonly._util.forks import uses_openmp
+
 Scorer = Callable[[np.ndarray], np.ndarray]
 
 NEIGHBOURS = 20
@@ -16,6 +18,7 @@ LARGEST_INLIER_FACTOR = 1.5
 _SVM_OUTLIER_SHARE = 0.1
 
 
+@uses_openmp
 def local_outlier_factor(rows: np.ndarray, neighbours: int = NEIGHBOURS) -> Scorer:
     from sklearn.neighbors import LocalOutlierFactor
 
@@ -41,6 +44,7 @@ def autoencoder(rows: np.ndarray) -> Scorer:
 
 
 # Scorers are not lambdas, so that an explainer can still be pickled after an audit.
+@uses_openmp
 def _negated(score: Scorer, rows: np.ndarray) -> np.ndarray:
     return -score(rows)
 

@@ -5,6 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from ifonly._util.forks import claim_jax
 from ifonly.draws.base import EVERY_DRAW, Draws, Form, Saved
 from ifonly.draws.fingerprint import check_same, made_up_codes
 from ifonly.draws.neural.outside import outside_stack
@@ -29,6 +30,7 @@ class Networks(Draws):
         return len(self.stack)
 
     def outputs(self, rows: Rows, which: slice = EVERY_DRAW) -> np.ndarray:
+        claim_jax()  # even a packed stack starts it, to ask for its backend
         return self.stack.outputs(self.encoding.encode(rows.codes), which)
 
     def differentiable(self) -> "Networks":

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ifonly._util.forks import require_jax
 from ifonly.draws.base import steering_count
 from ifonly.draws.neural.stack import Stack
 from ifonly.draws.neural.tiles import TILE
@@ -57,6 +58,7 @@ class OutsideNetwork:
 
 def outside_stack(function: Any, parameters: Any, schema: Schema, target: Target) -> Stack:
     """Checked by tracing it once, so that a mistake is reported in words."""
+    require_jax()
     leaves = jax.tree.leaves(parameters)
     counts = {np.shape(leaf)[:1] for leaf in leaves}
     if len(counts) != 1 or counts & {(), (0,)}:

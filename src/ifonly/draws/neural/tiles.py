@@ -10,11 +10,14 @@ from typing import Any
 import jax
 import numpy as np
 
+from ifonly._util.forks import require_jax
+
 TILE = 64
 
 
 def in_tiles(function: Callable[..., Any], *by_row: Any) -> Any:
     """Call `function` on TILE rows at a time. Arguments and results have rows on the first axis."""
+    require_jax()
     leaves, structure = jax.tree.flatten(by_row)
     tiles = []
     for start in range(0, max(len(leaves[0]), 1), TILE):

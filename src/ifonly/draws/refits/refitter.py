@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.special import logit
 
 from ifonly._util import progress
+from ifonly._util.forks import uses_openmp
 from ifonly._util.threads import core_count, openmp_limiter, run_all
 from ifonly.draws import libraries
 from ifonly.draws.adoption import adopt
@@ -74,6 +75,7 @@ class Refitter:
     def _originals(self) -> tuple[np.ndarray, np.ndarray]:
         return originals(self.rows.codes, self.outcomes)
 
+    @uses_openmp
     def fit(self, start: int, stop: int) -> list[Refit]:
         # The user saw the learner's warnings when they fitted it, and needs no hundred more.
         with warnings.catch_warnings(action="ignore"):

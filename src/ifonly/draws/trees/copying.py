@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ifonly._util.forks import uses_openmp
 from ifonly._util.threads import lock_of
 from ifonly.draws.own_model import OwnModel
 from ifonly.draws.trees.additive import additive
@@ -24,6 +25,7 @@ _TOLERANCE = 2e-5
 _MOST_SPLITS_CHECKED = 2_000
 
 
+@uses_openmp
 def with_copy(own: OwnModel, examples: Rows) -> tuple[OwnModel, Probes]:
     """Checked on the examples, on either side of its splits, and with missing cells."""
     with unreadable_on_error(), warnings.catch_warnings(action="ignore"):

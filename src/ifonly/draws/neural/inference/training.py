@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ifonly._util.forks import require_jax
 from ifonly.draws.neural.inference import diagnostics
 from ifonly.draws.neural.inference.chains import CHAINS, Chain, sample
 from ifonly.draws.neural.inference.job import Job, Samples
@@ -66,6 +67,7 @@ def train(
     adversarial: float | None,
     seed: int,
 ) -> tuple[Networks, dict[str, Any]]:
+    require_jax()
     draws, target, rows = draw_count(inference, draws), table.target, len(table.codes)
     regression = isinstance(target, NumberTarget)
     posterior = Posterior(_architecture(table, hidden, draws), regression, rows)
