@@ -17,6 +17,7 @@ import pandas as pd
 from ifonly._util.disk import existing_file
 from ifonly._util.forks import uses_openmp
 from ifonly.errors import IfonlyError, InputError
+from ifonly.tables.schema import Schema
 
 _LIBRARIES = ("lightgbm", "xgboost", "catboost", "statsmodels")
 # Wrappers that leave the scores as they are, and the attributes that may hold what they wrap.
@@ -64,6 +65,11 @@ def opened(model: Any) -> Any:
         return _open(file)
     except ModuleNotFoundError as error:
         raise IfonlyError(f"{model} needs {error.name}; install that, and try again.") from error
+    except (AttributeError, ImportError) as error:  # a pickle names its code, and does not hold it
+        raise InputError(
+            f"{model} cannot be opened ({error}); use the versions of the libraries that saved it, "
+            "and keep your own functions and classes in a module that can be imported."
+        ) from error
     except Exception as error:
         raise InputError(
             f"{model} cannot be opened ({type(error).__name__}); give a whole LightGBM .txt, "
@@ -85,8 +91,8 @@ def _open(file: Path) -> Any:
         import xgboost
 
         booster = xgboost.Booster(model_file=file)
-        if booster.attr("scikit_learn") and booster.attr("best_iteration"):
-            return booster[: booster.best_iteration + 1]  # as the wrapper that saved it predicts
+        # It is to stop where the wrapper that saved it did. A slice would forget its categories.
+        booster.set_attr(ifonly_saved_by_wrapper=booster.attr("scikit_learn"))
         return booster
     if kind == ".cbm":
         import catboost
@@ -108,6 +114,8 @@ def declared_names(model: Any, names: Sequence[str]) -> list[str | None]:
         declared = [name for name in first.model.exog_names if name != _CONSTANT or name in names]
     elif is_a(first, "Booster"):
         declared = first.feature_name() if library_of(first) == "lightgbm" else first.feature_names
+    elif library_of(first) == "lightgbm":
+        declared = getattr(first, "feature_name_", ())
     elif library_of(first) == "catboost":
         declared = first.feature_names_
     # LightGBM writes an underscore for each space.
@@ -115,18 +123,43 @@ def declared_names(model: Any, names: Sequence[str]) -> list[str | None]:
     return [spellings.get(str(name)) for name in (() if declared is None else declared)]
 
 
-def with_categories(model: Any, rows: Any) -> Any:
+def with_categories(model: Any, rows: Any, schema: Schema) -> Any:
     """LightGBM and XGBoost take text only as categories, which a table from a file lacks."""
     first = layers_of(model, 0)[-1]
     if library_of(first) not in ("lightgbm", "xgboost") or not isinstance(rows, pd.DataFrame):
         return rows
     text = [name for name, kind in rows.dtypes.items() if kind.kind == "O" and kind != "category"]
-    return rows.astype(dict.fromkeys(text, "category")) if text else rows
+    kinds: dict[Any, Any] = dict.fromkeys(text, "category")
+    if text and library_of(first) == "xgboost" and not _remembers_categories(first):
+        # It goes by their positions, so those must be the whole table's, in pandas' order.
+        levels = {column.name: getattr(column, "levels", ()) for column in schema.columns}
+        for name in text:
+            known = pd.Categorical([*levels.get(str(name), ()), *rows[name].unique()])
+            kinds[name] = known.dtype
+    return rows.astype(kinds) if text else rows
+
+
+def _remembers_categories(model: Any) -> bool:
+    """A model from before XGBoost 3.1 does not."""
+    booster = booster_of(model)
+    return hasattr(booster, "get_categories") and not booster.get_categories().empty()
+
+
+def booster_of(model: Any) -> Any:
+    return model if is_a(model, "Booster") else model.get_booster()
+
+
+def xgboost_rounds(model: Any) -> int:
+    """How many it predicts with. After early stopping, a wrapper uses fewer than its booster."""
+    booster = booster_of(model)
+    wrapped = model is not booster or booster.attr("ifonly_saved_by_wrapper")
+    best = booster.attr("best_iteration")
+    return int(best) + 1 if wrapped and best else booster.num_boosted_rounds()
 
 
 def predictor(model: Any, *, classes: bool) -> Callable[[Any], Any]:
     if library_of(model) == "xgboost" and is_a(model, "Booster"):
-        return model.inplace_predict
+        return partial(model.inplace_predict, iteration_range=(0, xgboost_rounds(model)))
     if library_of(model) == "statsmodels":
         return partial(statsmodels_prediction, model)
     if library_of(model) == "catboost" and not hasattr(model, "predict_proba") and classes:

@@ -92,7 +92,7 @@ class OwnModel:
 
     def arranged(self, rows: Rows) -> Any:
         arranged = self.layout.arrange(self.schema, self.names, rows)
-        return libraries.with_categories(self.model, arranged)
+        return libraries.with_categories(self.model, arranged, self.schema)
 
     def output(self, rows: Rows, arranged: Any = None) -> np.ndarray:
         """What it returns, of shape (rows, anything)."""

@@ -1,13 +1,19 @@
 """A fitted model's learner, with the same settings, fitted again."""
 
+import re
 from inspect import signature
 from typing import Any
 
 import numpy as np
 
-from ifonly.draws.libraries import is_a, layers_of, library_of, with_constant, wrapped_by
+from ifonly.draws.libraries import is_a, layers_of, library_of, wrapped_by, xgboost_rounds
+from ifonly.draws.refits.statsmodels_results import refitted_result
 
 _SEEDS = ("random_state", "random_seed")
+# LightGBM's other names for the number of rounds, and for early stopping.
+_ROUNDS = re.compile(r"num_(iteration|tree|round|boost_round)s?|nrounds|n_iter|max_iter")
+_STOPS = re.compile(r"early_stopping(_rounds?)?|n_iter_no_change")
+_XGBOOST_ROUNDS = 100  # its default
 
 
 def can_be_cloned(model: Any) -> bool:
@@ -26,7 +32,7 @@ def refitted(model: Any, rows: Any, outcomes: np.ndarray, counts: np.ndarray, se
     from sklearn import config_context
 
     if library_of(model) == "statsmodels":
-        return _from_statsmodels(model, *repeated(rows, outcomes, counts))
+        return refitted_result(model, repeated(rows, outcomes, counts)[0], outcomes, counts)
     learner = _unfitted(model)
     settings = learner.get_params()
     learner.set_params(
@@ -71,33 +77,34 @@ def _unfitted(model: Any) -> Any:
     learner = clone(model)
     # Early stopping needs rows that we do not have, so stop where the user's model did.
     if library_of(model) == "lightgbm":
-        stops = {name: None for name in model.get_params() if name.startswith("early_stopping_r")}
-        rounds = model.best_iteration_ or model.n_estimators
-        learner.set_params(**stops, n_estimators=rounds, verbose=-1)
-    elif library_of(model) == "xgboost" and model.get_booster().attr("best_iteration"):
-        rounds = model.best_iteration + 1
-        learner.set_params(early_stopping_rounds=None, callbacks=None, n_estimators=rounds)
+        names = model.get_params()
+        rounds = model.best_iteration_ or model.booster_.current_iteration()
+        learner.set_params(
+            **dict.fromkeys(["n_estimators", *filter(_ROUNDS.fullmatch, names)], rounds),
+            **dict.fromkeys(filter(_STOPS.fullmatch, names)),
+            verbose=-1,
+        )
+        if columns := model.booster_.params.get("categorical_column"):  # named only to its `fit`
+            learner.set_params(categorical_column=columns)
+    elif library_of(model) == "xgboost" and not is_a(model, "XGBRFClassifier", "XGBRFRegressor"):
+        rounds = xgboost_rounds(model)
+        # `load_model` sets `booster`, and leaves the settings for training at their defaults.
+        if model.booster and model.n_estimators is None and rounds != _XGBOOST_ROUNDS:
+            raise ValueError("XGBoost's files do not hold the settings that it was trained with")
+        learner.set_params(early_stopping_rounds=None, n_estimators=rounds)
+        if model.get_booster().attr("best_iteration"):
+            learner.set_params(callbacks=None)
     elif hasattr(model, "do_early_stopping_"):  # "auto" would go by the number of distinct rows
         learner.set_params(early_stopping=model.do_early_stopping_)
     return learner
 
 
 def _from_catboost(model: Any) -> Any:
-    replaced = (
-        "verbose",
-        "silent",
-        "logging_level",
-        "n_estimators",
-        "num_",
-        "od_",
-        "early_",
-        "random_s",
+    replaced = re.compile(
+        r"verbose.*|silent|logging_level|n_estimators|num_(trees|boost_round)|eta"
+        r"|od_.*|early_.*|random_(seed|state)"
     )
-    settings = {
-        name: value
-        for name, value in model.get_params().items()
-        if not name.startswith(replaced) or name in ("random_strength", "num_leaves")
-    }
+    settings = {name: v for name, v in model.get_params().items() if not replaced.fullmatch(name)}
     return type(model)(
         **settings
         | {
@@ -110,21 +117,6 @@ def _from_catboost(model: Any) -> Any:
             "random_seed": 0,
         }
     )
-
-
-def _from_statsmodels(result: Any, rows: Any, outcomes: np.ndarray) -> Any:
-    model = result.model
-    options = {"family": model.family} if is_a(model, "GLM") else {}
-    if formula := getattr(model, "formula", None):
-        table = rows.assign(ifonly_outcome=outcomes.astype(float))
-        formula = f"ifonly_outcome ~ {formula.partition('~')[2]}"
-        learner = type(model).from_formula(formula, table, **options)
-    else:
-        learner = type(model)(outcomes.astype(float), with_constant(result, rows), **options)
-    refit = learner.fit(**{"disp": 0} if is_a(model, "DiscreteModel") else {})
-    if not formula:
-        refit.model.exog_names[:] = model.exog_names
-    return refit
 
 
 def _weights_keyword(model: Any) -> str | None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ifonly.draws.libraries import is_a, library_of
+from ifonly.draws.libraries import booster_of, is_a, library_of, xgboost_rounds
 from ifonly.draws.trees.ensembles import EXP, IDENTITY, LOGIT, moved
 from ifonly.draws.trees.features import FeatureTrees, UnreadableError, above, as_matrix
 
@@ -67,7 +67,7 @@ def _from_lightgbm(booster: Any) -> tuple[Features, FeatureTrees, int]:
 
 
 def _from_xgboost(model: Any) -> tuple[Features, FeatureTrees, int]:
-    booster = model if is_a(model, "Booster") else model.get_booster()
+    booster = booster_of(model)
     description, categories = json.loads(booster.save_raw("json")), None
     trees = description["learner"]["gradient_booster"].get("model", {})
     # Treelite refuses a model that remembers its categories, so they become a step in front.
@@ -75,9 +75,8 @@ def _from_xgboost(model: Any) -> tuple[Features, FeatureTrees, int]:
         remembered = booster.get_categories(export_to_arrow=True).to_arrow()
         categories = [levels.to_pylist() for _, levels in remembered if levels is not None]
     read, link = _converted(_treelite().frontend.from_xgboost_json(json.dumps(description)), True)
-    if model is not booster and booster.attr("best_iteration"):  # where the wrapper stops
-        share = (booster.best_iteration + 1) / booster.num_boosted_rounds()
-        read = read._replace(roots=[each[: round(share * len(each))] for each in read.roots])
+    share = xgboost_rounds(model) / booster.num_boosted_rounds()
+    read = read._replace(roots=[each[: round(share * len(each))] for each in read.roots])
     return partial(_coded, categories, np.nan), read, link
 
 
