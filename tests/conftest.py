@@ -104,9 +104,18 @@ def run(tmp_path, monkeypatch, lender, loan_table):
 def browser():
     from playwright.sync_api import sync_playwright
 
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or lacking("Chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        if firefox := os.environ.get("IFONLY_FIREFOX"):
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+        else:
+            program = shutil.which("chromium") or shutil.which("chromium-browser")
+            yield playwright.chromium.launch(executable_path=program or lacking("Chromium"))
+
+
+def assert_accessible(page):
+    from axe_playwright_python.sync_playwright import Axe
+
+    assert [each["id"] for each in Axe().run(page).response["violations"]] == []
 
 
 @pytest.fixture

@@ -6,6 +6,10 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from threading import Thread
+
+from ifonly.server import start
+from ifonly.server.app import create_app
 
 
 @contextmanager
@@ -25,3 +29,18 @@ def served(explainer, folder, *options, **environment):
     finally:
         process.terminate()
         process.wait()
+
+
+@contextmanager
+def threaded(service):
+    """The same in this process, which is quicker to start."""
+    server = start.server_for(create_app(service, token=None, loopback=True))
+    with start.claim("127.0.0.1", 0, None) as bound:
+        bound.listen()
+        thread = Thread(target=server.run, args=([bound],), daemon=True)
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{bound.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()

@@ -211,7 +211,7 @@ class Explainer:
         save_model(self._fitted, path, rows=rows)
 
     def predict(self, table: Any, *, threshold: Mapping[Any, float] | None = None) -> Any:
-        """Each row's `prediction`, `probability`, `confidence`, `epistemic` and `aleatoric`.
+        """Each row's `prediction`, `probability`, `confidence`, `epistemic`, `aleatoric`, `note`.
 
         Args:
             table: The cases; one case may be a dict.

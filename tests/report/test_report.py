@@ -8,13 +8,20 @@ from io import BytesIO
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import QUICK
+from conftest import QUICK, assert_accessible
 from matplotlib.text import Text
+from own_models import LOANS
+from pypdf import PdfReader
 from python_calamine import CalamineWorkbook
+from scipy.special import ndtr
 from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from tables_for_tests import AWKWARD, awkward_table, real_linear_explainer, uniform
 
 import ifonly
+from ifonly.draws.quality import class_quality
+from ifonly.report.overview import OBSTACLES
 
 
 def opened(page, result, folder, **options):
@@ -36,16 +43,16 @@ def test_each_case_is_told_in_full(page, lender, loan_table, refused, tmp_path):
         assert "decision = refused" in words
         assert line.reason in words
         if line.status == "found":
-            votes = re.findall(r"(\d+) of 48", words)
+            votes = re.findall(r"\((\d+) of 48", words)
             assert votes == [str(before[line.row]), str(round(48 * line.confidence))]
             for change in result.changes.query("row == @line.row").itertuples():
                 assert f"{change.column} from {change.old:g} to {change.new:g}" in words
-    assert page.locator("svg.marks").count() == len(result.changes)
+    assert page.locator("article:has(.good) svg.marks").count() == len(result.changes)
     for words in ("not cause and effect", "held-out rows", "Calibration", "R-hat", "leans on"):
         assert words in whole
     assert page.locator("th", has_text="branch").count() == 1  # a fixed category's groups
     assert [url for url in page.requested if not url.startswith("data:")] == [page.url]
-    assert page.pdf().startswith(b"%PDF")
+    assert_accessible(page)
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
@@ -83,13 +90,107 @@ def test_an_unsaved_model_has_the_checksum_of_its_file(lender, refused, tmp_path
     assert checksum in (tmp_path / "audit.json").read_text("utf-8")
 
 
-def test_ten_thousand_cases_are_summarised(page, tmp_path):
-    table = uniform(10_000, x=(0, 1), z=(0, 1))
-    result = real_linear_explainer(table[:300], {"x": 9}, -0.9).explain(table, "yes")
-    found = (result.summary["status"] == "found").sum()
+def test_it_opens_with_what_a_manager_needs(page, refitted, tmp_path):
+    rules = {"vary": ["income"], "columns": {"income": {"max_change": 12, "label": "Pay"}}}
+    result = refitted.explain(LOANS.head(60), "approved", rules=rules)
+    lines, quality = result.summary, refitted.diagnostics["held_out"]
+    found, none = (lines[lines["status"] == status] for status in ("found", "none"))
+    opening = opened(page, result, tmp_path, by="owner").partition("How to read this")[0]
+    assert page.locator(".tiles b").all_inner_texts() == [
+        str(n) for n in (60, len(found) + len(none), len(found), len(none))
+    ]
+    assert f"Raise Pay: {len(found)} cases (100%" in opening
+    for obstacle, own in none.groupby("obstacle"):
+        assert re.search(
+            f"{len(own)} cases?. {OBSTACLES[obstacle]} See Case {own['id'].iloc[0]}", opening
+        )
+    assert (
+        f"AUC is {quality['auc']:.2f} (95% interval {quality['auc_interval'][0]:.2f} to" in opening
+    )
+    assert "by more than noise" in opening
+    [reason] = refitted.reasons(LOANS.iloc[none["row"][:1]], "approved", count=1, rules=rules)[
+        "text"
+    ]
+    article = page.locator("article", has_text=none["id"].iloc[0]).inner_text()
+    assert all(
+        words in article for words in (reason, "which is no advice", "Probability of approved")
+    )
+
+
+def test_the_auc_and_its_interval():
+    random = np.random.default_rng(0)
+    classes, covered = np.arange(200) % 2, 0
+    for _ in range(200):
+        logits = np.outer((random.normal(size=200) + classes).round(1), [0, 1])
+        found = class_quality(logits[None], classes, np.array([0.5, 0.5]))
+        covered += found["auc_interval"][0] < ndtr(0.5**0.5) < found["auc_interval"][1]
+    assert found["auc"] == pytest.approx(roc_auc_score(classes, logits[:, 1]))
+    assert 180 < covered < 198
+
+
+def test_many_cases_have_an_index_that_needs_no_script(page, browser, tmp_path):
+    table = uniform(2_400, decimals=0, x=(0, 20_000), z=(0, 1_000))
+    good = (table["x"] > 9_000).to_numpy()
+    explainer = ifonly.fit(table, good, model=LogisticRegression().fit(table, good), draws=16)
+    result = explainer.explain(table.assign(id=range(5_000, 7_400)), True, plausible=False)
+    found = result.summary.query("status == 'found'")
     whole = opened(page, result, tmp_path)
-    assert page.locator("article").count() == 100
-    assert f"{10_000 - found:,} cases with the outcome already; {found - 100:,} later" in whole
+    assert page.locator("article").count() == 1_000
+    assert (
+        f"{2_400 - len(found):,} cases with the outcome already; {len(found) - 1_000} later"
+        in whole
+    )
+    assert re.search(r"from \d,\d{3} to 9,\d{3}", whole)
+    for _ in range(2):
+        page.locator("th button", has_text="Cost").press("Enter")
+    assert page.inner_text(".index td[data-name=Cost]") == f"{found['cost'][:1_000].max():.2f}"
+    page.locator(".tools input").fill(f"case {found['id'].iloc[7]}")
+    assert page.locator("article:visible h3").all_inner_texts() == [
+        f"Case {found['id'].iloc[7]} answered"
+    ]
+
+    with browser.new_context(java_script_enabled=False) as context:
+        plain = context.new_page()
+        plain.goto(page.url)
+        assert not plain.locator(".tools").is_visible()
+        plain.locator(".index a").nth(500).click()
+        assert (
+            plain.locator("article:target h3").inner_text()
+            == f"Case {found['id'].iloc[500]} answered"
+        )
+
+
+def test_in_print_and_on_a_phone_nothing_is_split_or_cut(page, tmp_path):
+    name = "a_very_long_name_" * 5
+    table = uniform(decimals=2, **{name: (0, 1), "z": (0, 1)}).assign(group=np.resize([1, 2], 300))
+    result = real_linear_explainer(table, {name: 9, "z": 4}, -9).explain(table.head(24), "yes")
+    opened(page, result, tmp_path, by=name)
+    for media, width in (("screen", 390), ("print", 680)):
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": 800})
+        right = "all => Math.max(...all.map(each => each.getBoundingClientRect().right))"
+        assert page.locator("body *").evaluate_all(right) <= width
+    sheets = [each.extract_text() for each in PdfReader(BytesIO(page.pdf(format="A4"))).pages]
+    starts, ends = (
+        [text.count(words) for text in sheets] for words in ("Wanted:", "Probability of yes")
+    )
+    assert starts == ends
+    assert sum(starts) == len(result.counterfactuals) > 10
+
+
+def test_an_audit_claims_only_what_it_checked(page, lender, refused, tmp_path):
+    rows, rules = refused[:2].assign(debt=39, months=48), {"fixed": ["debt", "months"]}
+    whole = opened(page, lender.audit(rows, "approved", rules=rules), tmp_path)
+    assert "obeys the rules" not in whole
+    assert "no rule on what may change was checked" in whole
+    audit = lender.audit(rows, "approved", originals=refused[:2], rules=rules)
+    opened(page, audit, tmp_path)
+    for line, words in zip(
+        audit.summary.itertuples(), page.locator("article").all_inner_texts(), strict=True
+    ):
+        assert (line.verdict, "is fixed" in line.broken_rules) == ("not_reached", True)
+        assert line.broken_rules in words
+        assert line.broken_rules in str(audit)
 
 
 def test_an_audit(page, lender, refused, tmp_path):
@@ -98,7 +199,7 @@ def test_an_audit(page, lender, refused, tmp_path):
     audit = lender.audit(rows, "approved", originals=refused[:5])
     opened(page, audit, tmp_path)
     assert page.locator(".tag").all_inner_texts() == [*["sound"] * 3, "not reached", "unreadable"]
-    assert [bar.get_width() for bar in audit.plot().axes[0].patches] == [3, 0, 0, 0, 1, 1]
+    assert [bar.get_width() for bar in audit.plot().axes[0].patches] == [3, 0, 0, 0, 0, 1, 1]
 
 
 def test_images_come_with_their_difference(page, tmp_path):

@@ -1,52 +1,70 @@
-"""The what-if page in a real browser, on a table whose every name is awkward."""
+"""The what-if page in a real browser, as a loan officer would use it."""
 
 import json
+import re
+import shlex
 import tomllib
+from contextlib import contextmanager
 
 import httpx
+import numpy as np
 import pytest
-from conftest import QUICK
+from conftest import QUICK, assert_accessible
+from own_models import LOANS, boosted
 from playwright.sync_api import expect
-from serving import served
-from tables_for_tests import AWKWARD, awkward_table
+from serving import served, threaded
+from sklearn.linear_model import LinearRegression
+from tables_for_tests import AWKWARD, awkward_table, uniform
 
 import ifonly
+from ifonly.explainer import fitted_of
+from ifonly.server.offered import service_for
 
 SCRIPT, KIND, GOOD, TARGET, OTHER = AWKWARD
-CASES = [{SCRIPT: 0.4, OTHER: 0.3, KIND: GOOD}, {SCRIPT: 0.9, OTHER: 0.8, KIND: SCRIPT}]
 TOKEN = "open-sesame"
+RULES = {
+    "fixed": ["education", "branch", "owner"],
+    "derived": {"burden": "debt / income"},
+    "columns": {
+        "income": {"label": "Income", "unit": "k€", "max_change": 25},
+        "debt": {"direction": "down"},
+    },
+}
+TABLE = LOANS.assign(burden=(LOANS["debt"] / LOANS["income"]).round(3))
 expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
-def explainer():
-    return ifonly.fit(awkward_table(), TARGET, **QUICK)
+def lending():
+    model = boosted().fit(TABLE.drop(columns=["applicant", "decision"]), TABLE["decision"])
+    explainer = ifonly.fit(TABLE, "decision", model=model, draws=40, rules=RULES)
+    explainer.explain(TABLE.head(3), ranges=True)  # compiles, which a request has no time for
+    return explainer
 
 
 @pytest.fixture(scope="module")
-def address(explainer, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("page")
-    rows = [list(CASES[0]), *(case.values() for case in CASES)]
-    (folder / "cases.csv").write_text("\n".join(",".join(map(str, row)) for row in rows))
-    with served(explainer, folder, "--data", "cases.csv", IFONLY_TOKEN=TOKEN) as address:
+def address(lending):
+    with threaded(service_for(fitted_of(lending), TABLE.head(60), None, None, print)) as address:
         yield address
 
 
 @pytest.fixture
-def page(page, address):
+def desk(page, address):
+    page.set_viewport_size({"width": 1400, "height": 900})
     page.goto(address)
-    page.get_by_label("token").fill(TOKEN)
-    page.keyboard.press("Enter")
-    expect(page.locator(".answer")).to_have_count(1)
+    return settled(page)
+
+
+@contextmanager
+def opened(page, explainer, cases):
+    with threaded(service_for(fitted_of(explainer), cases, None, None, print)) as address:
+        page.goto(address)
+        yield settled(page)
+
+
+def settled(page):
+    expect(page.locator("#result")).to_have_attribute("aria-busy", "false")
     return page
-
-
-def expect_advice(page, explainer, **options):
-    result = explainer.explain(CASES[0], **options)
-    lines = [f"{each.column}: {each.old} → {each.new}" for each in result.changes.itertuples()]
-    expect(page.locator(".answer li")).to_have_text(lines)
-    expect(page.locator(".answer")).to_contain_text(f"Cost{result.summary['cost'][0]:.2f}")
-    return result
 
 
 def downloaded(page, what):
@@ -55,65 +73,186 @@ def downloaded(page, what):
     return download.value.path().read_text("utf-8")
 
 
-def test_the_prediction_follows_the_case(page, explainer, address):
-    def expect_decision(case):
-        [line] = explainer.predict(case).itertuples()
-        odds = f"{line.probability:.2f} ± {line.epistemic**0.5:.2f}"
-        expect(page.locator("#decision")).to_contain_text(f"= {line.prediction}Probability{odds}")
-
-    expect_decision(CASES[0])
-    page.get_by_role("spinbutton", name=SCRIPT, exact=True).fill("0.97")
-    expect_decision(CASES[0] | {SCRIPT: 0.97})
-    page.get_by_label("Row").fill("1")
-    expect_decision(CASES[1])
-    assert page.evaluate("window.ran") is None
-    assert all(url.startswith((address, "data:")) for url in page.requested)
+def advice(page):
+    return settled(page).locator(".answer li").all_inner_texts()
 
 
-def test_locks_limits_and_confidence_reach_the_advice_and_the_downloads(page, explainer):
-    expect_advice(page, explainer)
-    page.get_by_label(f"Lock {KIND}").check()
-    page.get_by_label(f"Limits on {OTHER}").click()
-    page.get_by_label(f"{OTHER}: At most").fill("0.7")
-    rules = {"fixed": [KIND], "columns": {OTHER: {"max": 0.7}}}
-    expect_advice(page, explainer, rules=rules)
-    page.get_by_label("Confidence asked for").fill("60")
-    result = expect_advice(page, explainer, rules=rules, confidence=0.6)
-    expect(page.locator("#prices tbody tr")).to_have_count(2)
-
-    assert tomllib.loads(downloaded(page, "rules")) == rules
-    [answer] = json.loads(downloaded(page, "result"))["answers"]
-    assert answer["changes"] == result.summary["changes"][0]
-    assert "To repeat this" in downloaded(page, "report")
+def in_view(page, selector):
+    box, size = page.locator(selector).first.bounding_box(), page.viewport_size
+    return box["y"] >= 0 and box["y"] + box["height"] <= size["height"]
 
 
-def test_by_keyboard_at_phone_width(page):
+def test_a_case_is_found_by_its_id_and_advice_can_be_applied(desk, lending):
+    cases = TABLE.head(60)
+    declined = cases[lending.predict(cases)["prediction"] == "refused"]
+    desk.get_by_label("Only the declined").check()
+    expect(desk.locator("#list button")).to_have_text(
+        [f"Case {n} refused" for n in declined["applicant"]]
+    )
+    desk.get_by_label("Search by id").fill(name := declined["applicant"].iloc[3].lower())
+    desk.keyboard.press("Enter")
+    expect(desk.locator("#case-name")).to_have_text(f"Case {name.upper()}")
+    reasons = lending.reasons(declined.iloc[[3]], "approved")["text"]
+    expect(settled(desk).locator("#reasons li")).to_contain_text(list(reasons))
+    expect(desk.locator("#decision")).to_contain_text("Probability of refused")
+    assert_accessible(desk)
+
+    desk.get_by_role("button", name="Apply this advice").click()
+    expect(desk.locator(".verdict")).to_have_text("decision = approved")
+    expect(desk.locator("#desired option:checked")).to_have_text("approved")
+    expect(desk.locator("#advice")).to_contain_text("This case has that outcome")
+    desk.go_back()
+    expect(desk.locator(".verdict")).to_have_text("decision = refused")
+
+
+def test_the_rules_bind_and_the_command_gives_what_is_on_screen(desk, lending, run, tmp_path):
+    expect(desk.get_by_label("Lock education")).to_be_disabled()
+    expect(desk.locator("#rules")).to_contain_text("'Income' changes by at most 25 k€")
+    loose = 'vary = ["income", "debt", "education"]\n[columns.income]\nmax_change = 99'
+    for content, fault in ((b"fixed = [", "not a valid rules file"), (loose.encode(), "")):
+        file = {"name": "mine.toml", "mimeType": "text/plain", "buffer": content}
+        desk.get_by_label("Add a rules file").set_input_files(file)
+        expect(desk.locator("#upload-fault")).to_have_text(re.compile(fault or "^$"))
+    expect(desk.get_by_label("Lock months")).to_be_disabled()
+    desk.get_by_role("button", name="Limits on debt").click()
+    desk.get_by_role("group", name="Limits on debt").get_by_label("At least").fill("3")
+    desk.get_by_label("Confidence asked for").fill("2")
+    shown = advice(desk)
+    assert shown
+
+    (tmp_path / "rules.toml").write_text(text := downloaded(desk, "rules"), "utf-8")
+    rules = tomllib.loads(text)
+    assert {"education", "months"} <= set(rules["fixed"])
+    assert rules["columns"]["income"]["max_change"] == 25
+    assert rules["columns"]["debt"] == {"min": 3, "direction": "down"}
+    desk.get_by_text("Repeat this").click()
+    (tmp_path / "case.csv").write_text(downloaded(desk, "case"), "utf-8")
+    lending.save("MODEL")
+    [line] = json.loads(run([*shlex.split(desk.inner_text("#command"))[1:], "--json"]).stdout)
+    [answer] = json.loads(downloaded(desk, "result"))["answers"]
+    assert line["ifonly_changes"] == answer["changes"] == "; ".join(shown)
+    letter, report = downloaded(desk, "letter"), downloaded(desk, "report")
+    assert all(each.split(" → ")[1] in letter and each.split(" → ")[1] in report for each in shown)
+    assert f"Your reference: {answer['id']}" in letter
+
+    desk.reload()
+    assert advice(desk) == shown
+    expect(desk.locator("#asked")).to_have_text("70%")
+    expect(desk.get_by_role("button", name="Remove mine.toml")).to_be_visible()
+    assert re.fullmatch(r"http://[\d.:]+/", desk.url)
+    desk.get_by_label("Add a rules file").set_input_files(tmp_path / "rules.toml")
+    expect(desk.get_by_role("button", name="Remove rules.toml")).to_be_visible()
+    assert advice(desk) == shown
+
+
+def test_the_slider_follows_the_curve(desk):
+    asked, costs = len(desk.requested), []
+    for stop in range(6):
+        desk.get_by_label("Confidence asked for").fill(str(stop))
+        costs += re.findall(r"Cost ([\d.]+)", desk.inner_text(".answer"))
+        expect(desk.locator("#curve .chosen").last).to_have_text(costs[-1])
+    assert costs == sorted(costs)
+    assert len(set(costs)) > 2
+    assert len(desk.requested) == asked
+
+
+def test_a_bad_value_is_marked_and_a_derived_one_follows(desk):
+    income, low = desk.get_by_label("Income (k€)"), desk.get_by_role("group", name="Limits on debt")
+    income.fill("a lot")
+    expect(income).to_have_attribute("aria-invalid", "true")
+    expect(desk.locator(".answer, .verdict, #reasons li")).to_have_count(0)
+    expect(desk.get_by_role("button", name="Download letter")).to_be_disabled()
+    assert_accessible(desk)
+    income.fill("40")
+    debt = float(desk.get_by_label("debt", exact=True).input_value())
+    expect(desk.get_by_label("burden", exact=True)).to_have_value(f"{round(debt / 40, 3):g}")
+    desk.get_by_role("button", name="Limits on debt").click()
+    low.get_by_label("At most", exact=True).fill("3")
+    low.get_by_label("At least").fill("5")
+    expect(low).to_contain_text("The minimum is above the maximum.")
+    expect(desk.locator(".answer")).to_have_count(0)
+    low.get_by_label("At least").fill("")
+    income.fill("1,000")
+    expect(desk.locator("#decision")).to_contain_text("far above its usual range")
+
+
+def test_no_answer_plans_and_groups(desk, lending):
+    desk.get_by_role("button", name="Find plans").click()
+    plans = lending.plans(TABLE.head(60), "approved").summary
+    expect(desk.locator("#all li")).to_contain_text(list(plans["action"]))
+    desk.get_by_label("Groups by").select_option("owner")
+    desk.get_by_role("button", name="Compare groups").click()
+    expect(desk.locator("#all")).to_contain_text("more than noise")
+    for name in ("Income", "debt", "months", "savings"):
+        desk.get_by_label(f"Lock {name}").check()
+    expect(settled(desk).locator("#advice")).to_contain_text("No advice.")
+    assert "found none that we can recommend" in downloaded(desk, "letter")
+
+
+def test_four_classes_by_keyboard_on_a_phone(page):
     def tab_to(name):
-        for _ in range(40):
+        for _ in range(60):
             page.keyboard.press("Tab")
-            if (
-                page.evaluate(
-                    "document.activeElement.ariaLabel ?? document.activeElement.innerText"
-                )
-                == name
+            if name in page.evaluate(
+                "(e => `${e.id} ${e.ariaLabel} ${e.innerText}`)(document.activeElement)"
             ):
                 return
         pytest.fail(f"{name} cannot be reached")
 
-    page.set_viewport_size({"width": 360, "height": 700})
-    tab_to(f"Lock {KIND}")
-    earlier = page.locator(".answer").element_handle()
-    page.keyboard.press("Space")
-    earlier.wait_for_element_state("hidden")  # or its button would go while it has the focus
-    expect(page.locator(".answer")).not_to_contain_text(f"{KIND}:")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    tab_to("Try these values")
-    page.keyboard.press("Enter")
-    expect(page.locator(".verdict")).to_have_text(f"{TARGET} = {GOOD}")
+    table = uniform(decimals=2, x=(0, 1), z=(0, 1))
+    grades = np.array(list("ABCD"))[np.digitize(table["x"] + table["z"], [0.6, 1, 1.4])]
+    explainer = ifonly.fit(table, grades, model=boosted().fit(table, grades), draws=16)
+    page.set_viewport_size({"width": 390, "height": 800})
+    with opened(page, explainer, table[grades == "B"]):
+        expect(page.locator("#advice")).to_contain_text("Choose the outcome")
+        tab_to("desired")
+        page.keyboard.press("D")
+        expect(page.locator(".answer")).to_have_count(1)
+        tab_to("Apply this advice")
+        page.keyboard.press("Enter")
+        expect(page.locator(".verdict")).to_have_text("target = D")
+        tab_to("Lock x")
+        page.keyboard.press("Space")
+        expect(page.locator("#rules")).to_contain_text("Fixed: x")
+        assert_accessible(settled(page))
 
 
-@pytest.mark.parametrize("path", ["/v1/schema", "/openapi.json", "/page/cases"])
-def test_without_the_token_nothing_is_told(address, path):
-    for headers in ({}, {"Authorization": "Bearer something-else"}):
-        assert httpx.get(address + path, headers=headers).status_code == 401
-    assert httpx.get(f"{address}/health").status_code == 200
+def test_regression_with_200_columns_keeps_the_advice_in_view(page):
+    table = uniform(decimals=2, **{f"a_rather_long_name_of_column_{n}": (0, 1) for n in range(200)})
+    price = 4e5 + 1e5 * table.iloc[:, 0].to_numpy()
+    explainer = ifonly.fit(table, price, model=LinearRegression().fit(table, price), draws=8)
+    with opened(page, explainer, table.head(1).assign(a_rather_long_name_of_column_0=0.5)):
+        expect(page.locator(".verdict")).to_have_text("target = 450,000")
+        page.get_by_label("target at least").fill("470,000")
+        for width, selector in ((1400, ".answer"), (390, "#gist")):
+            page.set_viewport_size({"width": width, "height": 800})
+            page.evaluate("scrollTo(0, 0)")
+            assert in_view(settled(page), ".answer")
+            page.get_by_label(
+                "a_rather_long_name_of_column_150", exact=True
+            ).scroll_into_view_if_needed()
+            assert in_view(page, ".verdict")
+            assert in_view(page, selector)
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_a_network_with_awkward_names_behind_a_token(page, tmp_path):
+    explainer = ifonly.fit(awkward_table(), TARGET, **QUICK)
+    case = {SCRIPT: 0.4, OTHER: 0.3, KIND: GOOD}
+    (tmp_path / "cases.csv").write_text(f"who,{','.join(case)}\n{SCRIPT},0.4,0.3,{GOOD}\n")
+    options = "--data", "cases.csv", "--id", "who", "--desired", GOOD
+    with served(explainer, tmp_path, *options, IFONLY_TOKEN=TOKEN) as address:
+        page.goto(address)
+        page.get_by_label("token").fill(TOKEN)
+        page.keyboard.press("Enter")
+        prices = explainer.price_of_certainty(case, GOOD, ranges=True).summary.set_index("asked")
+        print(settled(page).inner_text("#advice"), (tmp_path / "log").read_text())
+        assert "; ".join(advice(page)) == prices["changes"][0.9]
+        expect(page.locator("#case-name")).to_have_text(f"Case {SCRIPT}")
+        assert page.evaluate("window.ran") is None
+        assert all(url.startswith((address, "data:")) for url in page.requested)
+        for path in ("/v1/schema", "/openapi.json", "/page/setup"):
+            for headers in ({}, {"Authorization": "Bearer something-else"}):
+                assert httpx.get(address + path, headers=headers).status_code == 401
+        assert httpx.post(f"{address}/page/case", json={}).status_code == 401
+        assert httpx.get(f"{address}/health").status_code == 200

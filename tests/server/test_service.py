@@ -11,21 +11,19 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from queue import Queue
-from threading import Event, Semaphore, Thread
+from threading import Event, Semaphore
 
 import httpx
 import jax
 import numpy as np
 import pandas as pd
 import pytest
-from serving import served
+from serving import served, threaded
 
 from ifonly._util.threads import core_count
 from ifonly.explain.batches import Search
 from ifonly.explainer import fitted_of
 from ifonly.server import answers, limits
-from ifonly.server import start as serving
-from ifonly.server.app import create_app
 from ifonly.server.service import Service
 
 
@@ -47,18 +45,8 @@ def client(lender, folder):
 @contextmanager
 def in_a_thread(fitted):
     """A client of a service whose parts a test can replace."""
-    server = serving.server_for(create_app(Service(fitted), token=None, loopback=True))
-    with serving.claim("127.0.0.1", 0, None) as bound:
-        bound.listen()
-        thread = Thread(target=server.run, args=([bound],), daemon=True)
-        thread.start()
-        address = f"http://127.0.0.1:{bound.getsockname()[1]}"
-        try:
-            with httpx.Client(base_url=address, timeout=60) as client:
-                yield client
-        finally:
-            server.should_exit = True
-            thread.join()
+    with threaded(Service(fitted)) as address, httpx.Client(base_url=address, timeout=60) as client:
+        yield client
 
 
 def connected(client):
@@ -68,6 +56,16 @@ def connected(client):
 @pytest.fixture(scope="module")
 def cases(refused):
     return json.loads(refused.head(8).to_json(orient="records", double_precision=5))
+
+
+def test_reasons_are_the_librarys(client, lender, cases):
+    asked = {"desired": "approved", "count": 2, "reference": cases[:2], "id": "months"}
+    lines = client.post("/v1/reasons", json={"cases": cases[2:5], **asked}).json()["reasons"]
+    assert lines == lender.reasons(cases[2:5], **asked).to_dict("records")
+    assert client.post("/v1/reasons", json={"cases": cases * 7}).status_code == 413
+    assert (
+        client.post("/v1/reasons", json={"cases": cases, "reference": "a.csv"}).status_code == 422
+    )
 
 
 def test_it_answers_as_the_library_does(client, lender, cases):

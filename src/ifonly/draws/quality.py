@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, softmax
+from scipy.special import ndtr, ndtri, softmax
 
+from ifonly._util import intervals
 from ifonly.tables.target import NumberTarget, Target
 
 _MOST_GROUPS, _FEWEST_IN_A_GROUP = 5, 20
@@ -42,6 +43,7 @@ def class_quality(logits: np.ndarray, classes: np.ndarray, shares: np.ndarray) -
         "rows": len(classes),
         "accuracy": float((probabilities.argmax(axis=1) == classes).mean()),
         "log_loss": float(losses.mean()),
+        **_auc(probabilities, classes),
         "calibration": _reliability(
             probabilities.max(axis=1), probabilities.argmax(axis=1) == classes
         ),
@@ -51,6 +53,20 @@ def class_quality(logits: np.ndarray, classes: np.ndarray, shares: np.ndarray) -
             probabilities, np.eye(len(shares))[classes], guessing_losses - losses
         ),
     }
+
+
+def _auc(probabilities: np.ndarray, classes: np.ndarray) -> dict[str, Any]:
+    """For two classes, with DeLong's 95% interval."""
+    low, high = (np.sort(probabilities[classes == each, 1]) for each in (0, 1))
+    if probabilities.shape[1] > 2 or min(len(low), len(high)) < 2:
+        return {}
+    passed = [
+        (np.searchsorted(other, own) + np.searchsorted(other, own, "right")) / (2 * len(other))
+        for own, other in ((high, low), (low, high))
+    ]
+    auc = float(passed[0].mean())
+    half = ndtri(0.975) * np.sqrt(sum(each.var(ddof=1) / len(each) for each in passed))
+    return {"auc": auc, "auc_interval": np.clip([auc - half, auc + half], 0, 1).tolist()}
 
 
 def _reliability(stated: np.ndarray, right: np.ndarray) -> list[dict[str, float]]:
@@ -74,6 +90,10 @@ def number_quality(means: np.ndarray, values: np.ndarray, scale: np.ndarray) -> 
     return {
         "rows": len(values),
         "rmse": (np.sqrt(errors.mean(axis=0)) * scale).tolist(),
+        "rmse_interval": [
+            (np.sqrt(np.nan_to_num(intervals.mean_size(each)[1:])) * size).tolist()
+            for each, size in zip(errors.T, scale, strict=True)
+        ],
         "guessing_rmse": (np.sqrt(guessing_errors.mean(axis=0)) * scale).tolist(),
         "beats_guessing": all(
             _beats_guessing(predicted[:, [n]], values[:, [n]], gains[:, n])

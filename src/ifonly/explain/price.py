@@ -42,7 +42,7 @@ def price(fitted: Fitted, case: Table, request: Request, confidences: Any) -> Pr
         )
     checking = fitted.draws.most_checking
     if confidences is None:
-        confidences = usual_confidences(fitted)
+        confidences = usual_confidences(checking)
     if np.ndim(confidences) != 1 or not len(confidences) or None in list(confidences):
         raise InputError(f"confidences must list numbers such as [0.7, 0.9], not {confidences!r}.")
     asked = sorted({read_confidence(confidence, checking) or 0.0 for confidence in confidences})
@@ -61,8 +61,7 @@ def price(fitted: Fitted, case: Table, request: Request, confidences: Any) -> Pr
     return PriceResult(rows, summary, replace(context, run=run), results[0].details.goals[0], said)
 
 
-def usual_confidences(fitted: Fitted) -> list[float]:
-    checking = fitted.draws.most_checking
+def usual_confidences(checking: int) -> list[float]:
     return [c for c in _CONFIDENCES if votes_needed(c, checking) < checking] or [0.5]
 
 

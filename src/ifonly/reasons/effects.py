@@ -33,13 +33,12 @@ _LEAST_PROBABILITY = 1e-15  # since 0 has no log-odds
 
 
 class Effects(NamedTuple):
-    """Each is (cases, players), but for `cases` and `standing`."""
+    """Each is (cases, players), but for `cases`."""
 
     cases: np.ndarray  # the positions of those that lack the outcome
     effect: np.ndarray
     error: np.ndarray
     confidence: np.ndarray
-    standing: np.ndarray  # (cases, columns): the share of reference rows below, less those above
 
 
 class _Job(NamedTuple):
@@ -75,8 +74,7 @@ class Attribution:
         outputs, lacking = _decided(self.verifier, cases, cases.codes)
         lacking = np.flatnonzero(lacking)
         cases, shape = cases.take(lacking), (len(lacking), self.player_of.max() + 1)
-        standing = np.zeros(cases.codes.shape)
-        found = Effects(lacking, np.zeros(shape), np.zeros(shape), np.full(shape, np.nan), standing)
+        found = Effects(lacking, np.zeros(shape), np.zeros(shape), np.full(shape, np.nan))
         advance = progress.start("Finding reasons", len(cases))
 
         def work(job: _Job, abandoned: Event) -> None:
@@ -85,9 +83,6 @@ class Attribution:
             if len(votes):
                 agree = (ranks_of(votes) < self.count) & ((votes > 0) == (effects[0] > 0))
                 found.confidence[job.at] = agree.mean(axis=0)
-            for case in job.at:
-                own = cases.codes[case]
-                standing[case] = (job.reference < own).mean(0) - (job.reference > own).mean(0)
             advance(len(job.at))
 
         run_all(work, list(self._jobs(cases, outputs[lacking])) if len(cases) else [])

@@ -27,14 +27,7 @@ def ranked(attribution: Attribution, cases: Cases, count: int) -> pd.DataFrame:
         player: [policy.columns[each] for each in np.flatnonzero(player_of == player)]
         for player in set(players.tolist())
     }
-    facts = zip(
-        players.tolist(),
-        columns,
-        codes,
-        found.standing[places, at],
-        found.effect[cell],
-        strict=True,
-    )
+    facts = zip(players.tolist(), columns, codes, found.effect[cell], strict=True)
     values = [c.column.value(v) if v == v else None for c, v in zip(columns, codes, strict=True)]
     return pd.DataFrame(
         {

@@ -58,7 +58,9 @@ def value_in_words(column: ColumnPolicy, code: float, *, grouped: bool = True) -
         )
     else:
         value = spell(kind.value(float(code)))
-    return f"{value} {column.rule.unit or ''}".rstrip(" ")
+    if column.rule.unit:
+        return f"{value} {column.rule.unit}"
+    return f"{value}%" if getattr(kind, "percent", False) else value
 
 
 def plain_label(column: ColumnPolicy) -> str:

@@ -12,11 +12,12 @@ from ifonly.errors import InputError
 from ifonly.report import changes
 from ifonly.report.context import Context, Details
 from ifonly.report.escape import inert
-from ifonly.tables.cells import spell
+from ifonly.tables.cells import loosely, spell
 from ifonly.tables.target import ClassTarget
 
 LARGEST_TEMPLATE = 2_000_000
 _MOST_OPTIONS = 3  # which fit on a page
+_MUTE = ("yes", "no", "y", "n", "true", "false")  # labels that need the name of their column
 
 Records = list[dict[str, Any]]
 Renderer = Callable[[Context, Details, Records, Records], str]
@@ -72,7 +73,11 @@ def _values(context: Context, details: Details, lines: Records, reasons: Records
         details.goals[case["row"]],
     )
     if isinstance(context.target, ClassTarget):
-        decision, desired = context.label_in(decision), context.label_in(desired)
+        speaks = all(isinstance(c, str) and loosely(c) not in _MUTE for c in context.target.classes)
+        decision, desired = (
+            context.label_in(each) if speaks else each.replace(" = ", ": ", 1)
+            for each in (decision, desired)
+        )
     else:
         decision = decision.replace(" = ", " of ")
         desired = desired.replace(" ≥ ", " of at least ").replace(" ≤ ", " of at most ")
@@ -104,12 +109,12 @@ def _option(context: Context, details: Details, line: dict[str, Any]) -> dict[st
 
 def _certainty(confidence: float | None) -> str:
     """Rounded down, so that it is never overstated."""
-    today = "We tested this change, and it works today."
+    today = "We tested this advice, and it works today."
     if confidence is None:
         return f"{today} We do not know whether it will once our scoring is updated."
     tenths = floor(10 * confidence + 1e-9)
     often = {0: "fewer than 1 in 10", 10: "all"}.get(tenths, f"at least {tenths} in 10")
     return (
         f"{today} Our scoring is updated from time to time, so we also tested other versions of "
-        f"it, built from the same records. The change worked with {often} of them."
+        f"it, built from the same records. It worked with {often} of them."
     )

@@ -30,9 +30,9 @@ def of_cases(summary: pd.DataFrame, details: Details) -> dict[str, Any]:
     wanted = f"without {goals.pop()}" if len(goals) == 1 else "without the outcome asked for"
     tiles = [
         (tally.total(), "case" if tally.total() == 1 else "cases"),
-        (lacking, f"declined, that is, {wanted}"),
-        (tally["found"], "of those with a way to it"),
-        (lacking - tally["found"], "with none"),
+        (lacking, f"declined ({wanted})"),
+        (tally["found"], "of those have a way"),
+        (lacking - tally["found"], "have none"),
     ]
     tiles += [(tally["unreadable"], "unreadable")] * bool(tally["unreadable"])
     return {"tiles": tiles, "total": tally.total(), "lacking": lacking, "found": tally["found"]}
@@ -83,10 +83,12 @@ def quality(diagnostics: dict[str, Any]) -> str:
         return ""
     rows = scores["rows"]
     seen = "that it was not trained on" if diagnostics["held_out"] else "of its own table"
-    subject = {"refit": "Refitted, the model"}.get(diagnostics["sampler"]["inference"], "The model")
-    if diagnostics.get("agreement") and subject == "The model":
-        subject = "The network that stands in for your model"
-    opening = f"On {rows:,} cases {seen}: {subject[0].lower()}{subject[1:]}"
+    subject = "the model"
+    if diagnostics["sampler"]["inference"] == "refit":
+        subject = "a refit of the model"
+    elif diagnostics.get("agreement"):
+        subject = "the network that stands in for the model"
+    opening = f"On {rows:,} cases {seen}, {subject}"
     if "accuracy" not in scores:
         errors = [
             f"{words.rounded(rmse)}{_between(ends, words.rounded)}, against "

@@ -47,6 +47,10 @@ def explanations(
     listed = notable.groupby(notable["status"] == "found").head(_most(context, fragment))
     shown = summary[summary["row"].isin(listed["row"]) & (summary["rank"] < _MOST_ANSWERS_EACH)]
     cases = [list(own) for _, own in groupby(_lines(context, shown, details), itemgetter("row"))]
+    approved = [
+        line | {"name": words.case_name(line)}
+        for line in firsts.drop(notable.index).head(_MOST_SHOWN).to_dict("records")
+    ]
     declined = listed.loc[listed["status"].isin(("found", "none")), "row"].tolist()
     reasons = reasons_of(declined) if reasons_of else {}
     leaning = groups.by_column(summary, changes.head(0) if context.schema.image_shape else changes)
@@ -61,7 +65,8 @@ def explanations(
         reasons=reasons,
         without_reasons=len(declined) - len(reasons) if reasons else 0,
         cases=cases,
-        searchable=len(cases) > _FEW_CASES,
+        index=sorted([*(own[0] for own in cases), *approved], key=itemgetter("row")),
+        searchable=len(firsts) > _FEW_CASES,
         hidden_cases=len(notable) - len(cases),
         hidden_already=len(firsts) - len(notable),
         hidden_answers=int(summary["row"].isin(listed["row"]).sum()) - len(shown),

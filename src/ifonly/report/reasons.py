@@ -8,34 +8,27 @@ from ifonly.report.changes import plain_label, value_in_words
 from ifonly.report.escape import inert
 from ifonly.report.words import case_name, percent, plural, rounded
 from ifonly.rules.column_policy import ColumnPolicy
-from ifonly.tables.columns import NumberColumn
 from ifonly.tables.one_hot import is_dummy
-
-# A number is high where this share more of the reference rows lie below it than above.
-_HIGH = 0.5
 
 
 def reason_in_words(
-    group: list[ColumnPolicy], column: ColumnPolicy, code: float, standing: float, effect: float
+    group: list[ColumnPolicy], column: ColumnPolicy, code: float, effect: float
 ) -> str:
     """`group` holds the column, and any others of its one-hot group."""
-    fact = _fact(group, column, code, standing)
     if effect <= 0:
-        return f"{fact} That does not hold the case back."
-    return column.rule.reason or fact
+        return f"{_fact(group, column, code)} That does not hold the case back."
+    return column.rule.reason or _fact(group, column, code)
 
 
-def _fact(group: list[ColumnPolicy], column: ColumnPolicy, code: float, standing: float) -> str:
+def _fact(group: list[ColumnPolicy], column: ColumnPolicy, code: float) -> str:
+    """It says neither "high" nor "low", since trees may reward a move either way."""
     label, value = plain_label(column), value_in_words(column, code)
     if len(group) > 1 and code == 1:
         places = zip(*(plain_label(each).split(" ")[:-1] for each in group), strict=False)
         shared = " ".join(each[0] for each in takewhile(lambda each: len(set(each)) == 1, places))
         return f"{shared} is {label[len(shared) + 1 :]}." if shared else f"{label}: yes."
-    if is_dummy(column.column) or value in ("True", "False"):
-        if code == code:
-            return f"{label}: {'yes' if column.column.value(code) else 'no'}."
-    elif isinstance(column.column, NumberColumn) and abs(standing) > _HIGH:
-        return f"{label} is {'high' if standing > 0 else 'low'}, at {value}."
+    if code == code and is_dummy(column.column):
+        return f"{label}: {'yes' if column.column.value(code) else 'no'}."
     return f"{label} is {value}."
 
 

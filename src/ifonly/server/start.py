@@ -100,7 +100,7 @@ def _compile(fitted: Fitted) -> None:
         else {target.names[0]: (target.centre[0], None)}
     )
     request = Request(desired=desired, plausible=fitted.sample is not None)
-    audit(fitted, case, None, request)
+    audit(fitted, case, case, request)
     explain(fitted, case, request)
     if fitted.decider and fitted.decider.copy:
         columns, weights = np.arange(len(fitted.schema.columns)), np.eye(target.width)[0]

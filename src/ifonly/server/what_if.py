@@ -34,7 +34,7 @@ def setup(service: Service) -> dict[str, Any]:
     return {
         "cases": offered.listed(service),
         "desired": service.desired,
-        "confidences": price.usual_confidences(fitted) if fitted.draws.checking else [],
+        "confidences": _confidences(service),
         "confidence_is": words.what_confidence_is(fitted.draws.checking, fitted.draws.description),
         "quality": overview.quality(fitted.diagnostics),
         "rules": _rules_in_words(service, {}),
@@ -82,8 +82,8 @@ def reasons(service: Service, asked: Asked) -> list[dict[str, Any]]:
 def advice(service: Service, asked: Asked) -> list[dict[str, Any]]:
     """At every confidence, so that the slider needs no search."""
     fitted, table, request = service.fitted, _table(service, asked), _request(service, asked)
-    if fitted.draws.checking:
-        results = price.cheapest_at(fitted, table, request, price.usual_confidences(fitted))
+    if confidences := _confidences(service):
+        results = price.cheapest_at(fitted, table, request, confidences)
     else:
         results = [explain(fitted, table, request)]
     return [
@@ -129,15 +129,25 @@ def gaps(service: Service, asked: Asked) -> dict[str, Any]:
     }
 
 
+def _confidences(service: Service) -> list[float]:
+    """Those that need no further refits."""
+    checking = service.fitted.draws.checking
+    return price.usual_confidences(checking) if checking > 1 else []
+
+
 def _answers(result: ExplainResult) -> list[dict[str, Any]]:
     lines, policy = as_reply(result)["answers"], result.context.policy
     for at, line in enumerate(lines):
-        cells = result.phrases(at)
-        if line["status"] == "none":
-            old, _, ranges = result.details.cells(at)
-            cells = changes.phrases(policy, old, result.fallback_codes[0], ranges)
-        line["phrases"] = [cell._asdict() for cell in cells]
-        line["sentence"] = changes.instruction(cells)
+        old, new, ranges = result.details.cells(at)
+        new = result.fallback_codes[0] if line["status"] == "none" else new
+        bare, cells = (
+            changes.phrases(policy, old, new, each) for each in (ranges * np.nan, ranges)
+        )
+        line["phrases"] = [
+            one._asdict() | {"range": other.new.removeprefix(one.new)}
+            for one, other in zip(bare, cells, strict=True)
+        ]
+        line["sentence"] = changes.instruction(bare)
         line["why_not"] = overview.OBSTACLES.get(line["obstacle"] or line["status"], "")
     return lines
 
@@ -173,6 +183,7 @@ def _request(service: Service, asked: Asked) -> Request:
     if asked["desired"] is None:
         raise InputError("Choose the outcome that is wanted.")
     options = {key: asked[key] for key in ("desired", "confidence", "plausible", "count", "ranges")}
+    options |= {} if _confidences(service) else {"confidence": None}
     return Request(
         **options,
         rules=service.rules(asked["uploaded"], asked["rules"]),

@@ -42,7 +42,7 @@ export function advicePanel(schema, setup, form, goal, apply) {
     const [first] = level().answers;
     const found = first.status === "found";
     put("advice", ...level().answers.map((answer) => answerView(answer, apply)),
-      first.status !== "already" && paragraph("quiet", setup.confidence_is, found && " A size of 1 is a number's usual range, or one change of category."));
+      first.status !== "already" && paragraph("quiet", setup.confidence_is, found && " Cost is the size of the change: 1 is a number's usual range, or one change of category."));
     put("gist", found ? first.sentence : first.status === "already" ? "This case has that outcome." : `No advice. ${first.why_not}`);
     put("command", asCommand(goal.options(), question()));
     put("all");

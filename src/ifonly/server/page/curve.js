@@ -20,5 +20,5 @@ export function drawCurve(svg, confidences, costs, chosen) {
     shape("text", { x: x(at), y: y(cost) - 9, class: at === chosen ? "chosen" : "" }, said(cost)),
     ...(cost === null ? [] : [shape("circle", { cx: x(at), cy: y(cost), r: at === chosen ? 6 : 3 })]),
   ]));
-  svg.ariaLabel = `Size of the change: ${costs.map((cost, at) => `${said(cost)} at ${percent(confidences[at])}`).join(", ")}`;
+  svg.ariaLabel = `Cost: ${costs.map((cost, at) => `${said(cost)} at ${percent(confidences[at])}`).join(", ")}`;
 }

@@ -69,7 +69,7 @@ function field(column, at) {
     },
     // What the service's rules, and an uploaded file, say of it.
     describe({ label, unit, locked, derived, limits: firm }) {
-      name.textContent = unit ? `${label} (${unit})` : label;
+      name.replaceChildren(...(unit ? `${label} (${unit})` : label).split(/(?<=_)/).flatMap((part) => [part, element("wbr")]));
       told.textContent = derived ? "follows from other values" : locked ? "" : firm;
       lock.ariaLabel = `Lock ${label}`;
       opener.ariaLabel = limits.ariaLabel = `Limits on ${label}`;

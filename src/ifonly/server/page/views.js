@@ -17,7 +17,7 @@ export function decisionView(schema, line, met) {
 }
 
 const changes = (answer) => element("ul", {}, ...answer.phrases.map((cell) =>
-  element("li", {}, `${cell.follows ? `so ${cell.label}` : `${cell.label}:`} ${cell.old} → `, element("b", {}, cell.new))));
+  element("li", {}, `${cell.follows ? `so ${cell.label}` : `${cell.label}:`} ${cell.old} → `, element("b", {}, cell.new), element("span", { className: "quiet" }, cell.range))));
 
 export function answerView(answer, apply) {
   if (answer.status === "already") return paragraph("done", `This case has that outcome. ${answer.reason}`);
@@ -26,7 +26,7 @@ export function answerView(answer, apply) {
     return element("div", { className: "warning" }, paragraph("", element("b", {}, "No advice. "), answer.why_not), ...closest,
       element("details", {}, element("summary", {}, "What stands in the way"), paragraph("", answer.reason)));
   }
-  const figures = [answer.confidence !== null && `Confidence ${percent(answer.confidence)}`, `Size of the change ${answer.cost.toFixed(2)}`];
+  const figures = [answer.confidence !== null && `Confidence ${percent(answer.confidence)}`, `Cost ${answer.cost.toFixed(2)}`];
   return element("div", { className: "answer" }, changes(answer),
     paragraph("controls", element("button", { type: "button", onclick: () => apply(answer.counterfactual) }, "Apply this advice"), figures.filter(Boolean).join(" · ")),
     answer.reason && paragraph("quiet", answer.reason));
@@ -50,5 +50,5 @@ export function gapsView({ groups, conclusions }) {
   const row = (tag, ...cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
   const lines = groups.map((each) => row("td", each.name + (each.small ? " (small)" : ""), rounded(each.searched),
     each.found_rate === null ? "" : `${Math.round(100 * each.found_rate)}%`, each.cost?.toFixed(2)));
-  return [...conclusions.map((words) => paragraph("", words)), element("table", {}, row("th", "Group", "Declined", "With a way", "Mean size"), ...lines)];
+  return [...conclusions.map((words) => paragraph("", words)), element("table", {}, row("th", "Group", "Declined", "With a way", "Mean cost"), ...lines)];
 }
