@@ -1,12 +1,15 @@
-"""Whatever our own parsers are given, they work or refuse in words. Relations have their own."""
+"""Whatever our own parsers are given, they work or refuse in words."""
 
 import json
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
+from conftest import refusal
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from own_models import LOANS
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
@@ -14,6 +17,7 @@ import ifonly
 from ifonly.explainer import fitted_of
 from ifonly.model.file import checksum
 from ifonly.rules.binding import bind
+from ifonly.rules.formulas import parse_formula
 from ifonly.rules.spec import as_rules
 from ifonly.tables.training import read_training_data
 
@@ -75,6 +79,35 @@ def test_a_rules_file_is_read_or_named(tmp_path_factory, pieces):
     assert str(file) in message
 
 
+def test_a_formula_is_refused_or_leaves_one_value():
+    """Its compiled loop checks no bounds on its stack."""
+    random, read = np.random.default_rng(0), 0
+    pieces = [*"aab()()+-*/,^.e01 `é\0", "min(", "log(", "old(", "1e308", "**", "+b", "*2"]
+    pushed = dict.fromkeys(["number", "column"], 1) | dict.fromkeys(["abs", "log", "sqrt"], 0)
+    for _ in range(10_000):
+        with suppress(ifonly.IfonlyError):
+            steps = parse_formula("new", "".join(random.choice(pieces, random.integers(1, 8))))
+            heights = np.cumsum([pushed.get(step.operation, -1) for step in steps])
+            assert heights.min() == heights[-1] == 1
+            read += 1
+    assert read > 300
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("a+" * 1_000 + "a", "up to 2,000 characters"),
+        ("(" * 21 + "a" + ")" * 21, "more than 20 deep"),
+        ("abs(" * 400 + "a", "more than 20 deep"),
+        ("a^" * 999 + "a", "more than 20 deep"),
+        ("1" * 1_999 + "a", "unexpected"),
+    ],
+    ids=["long", "brackets", "functions", "powers", "digits"],
+)
+def test_a_formula_past_its_limits(text, words):
+    assert words in refusal(as_rules, {"derived": {"new": text}})
+
+
 CELLS = ["", "1", "2.5", "1,5", "1.234", "1,234", "007", "a", "y", "NA", "Total", '"', "1e999", "€"]
 
 
@@ -100,6 +133,16 @@ def test_a_model_with_forged_metadata_is_refused_or_predicts(tmp_path, task):
         assert len(ifonly.load(tmp_path / "forged").predict(FORMAT_2 / "cases.csv"))
 
     assert 10 <= accepted(check, st.data(), examples=150) <= 140
+
+
+def test_refits_with_forged_metadata_are_refused_or_explain(refitted, tmp_path):
+    refitted.save(tmp_path / "original")
+
+    def check(data):
+        forge(tmp_path / "original", tmp_path / "forged", data)
+        assert len(ifonly.load(tmp_path / "forged").explain(LOANS[:1], plausible=False).summary)
+
+    assert 5 <= accepted(check, st.data(), examples=60) <= 55
 
 
 def forge(original, file, data):

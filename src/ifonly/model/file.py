@@ -21,6 +21,7 @@ from ifonly.draws.own_model import Habits, OwnModel
 from ifonly.draws.threshold import Threshold
 from ifonly.draws.trees import ensembles
 from ifonly.errors import InputError
+from ifonly.model.arrays import check_arrays, check_sizes, checked_sample
 from ifonly.model.consistency import check_consistent
 from ifonly.model.fitted import Fitted
 from ifonly.model.migrations import migrated
@@ -63,7 +64,9 @@ def save_model(fitted: Fitted, path: PathLike, *, rows: bool) -> None:
             "those; save it with its rows, or fit with another inference."
         )
     writable_file(path)
-    content = _serialised(fitted, rows=rows)
+    tensors, metadata = _contents(fitted, rows=rows)
+    check_sizes(path, {name: tensor.shape for name, tensor in tensors.items()})
+    content = serialise(tensors, metadata)
     with replacing(path) as temporary:
         temporary.write_bytes(content)
 
@@ -72,11 +75,12 @@ def file_checksum(fitted: Fitted) -> str | None:
     """The SHA-256 of the file that it came from, or else of the one that `save` would write."""
     if fitted.file_sha256 is None and fitted.draws.ready_to_save:
         with suppress(InputError):  # draws that cannot be saved have no file
-            fitted.file_sha256 = hashlib.sha256(_serialised(fitted, rows=True)).hexdigest()
+            content = serialise(*_contents(fitted, rows=True))
+            fitted.file_sha256 = hashlib.sha256(content).hexdigest()
     return fitted.file_sha256
 
 
-def _serialised(fitted: Fitted, *, rows: bool) -> bytes:
+def _contents(fitted: Fitted, *, rows: bool) -> tuple[Tensors, dict[str, str]]:
     draws, fingerprint, own = fitted.draws.saved(), fitted.fingerprint, fitted.decider
     tensors = _prefixed("draws", draws.arrays)
     if rows and fitted.sample:
@@ -112,7 +116,7 @@ def _serialised(fitted: Fitted, *, rows: bool) -> bytes:
         "diagnostics": fitted.diagnostics,
     }
     description["checksum"] = checksum(description, tensors)
-    return serialise(tensors, {"ifonly": json.dumps(description)})
+    return tensors, {"ifonly": json.dumps(description)}
 
 
 def load_model(path: PathLike, **given: Any) -> Fitted:
@@ -128,7 +132,9 @@ def load_model(path: PathLike, **given: Any) -> Fitted:
                     f"{path} has format {description['format']}, and this ifonly reads up to "
                     f"{FORMAT}; upgrade ifonly."
                 )
-            tensors = {name: opened.get_tensor(name) for name in opened.keys()}  # noqa: SIM118
+            names = opened.keys()
+            check_sizes(path, {name: opened.get_slice(name).get_shape() for name in names})
+            tensors = {name: opened.get_tensor(name) for name in names}
         if description.pop("checksum") != checksum(description, tensors):
             raise InputError(f"{path} has changed since it was saved; copy or fit it again.")
         fitted = _restored(path, *migrated(description, tensors), given)
@@ -155,6 +161,7 @@ def _restored(
         tuple(description["unread"]),
         tuple(map(tuple, description["one_hot"])),
     )
+    check_arrays(tensors, schema)
     layout = description["layout"] and Layout(**_with_tuples(description["layout"]))
     form = Form(schema, _untagged(description["target"]), layout)
     kind, own = kind_of(description["draws"]["tag"]), description["own_model"]
@@ -172,7 +179,7 @@ def _restored(
         kind.restored(saved, form, given | {"decider": decider}),
         description["threshold"] and Threshold(**description["threshold"]),
         description["diagnostics"],
-        Sample(**rows) if rows else None,
+        checked_sample(Sample(**rows), form.target) if rows else None,
         bool(description["rows_left_out"]),
         layout,
         decider,
@@ -207,6 +214,10 @@ def _decider(
             ensembles.restored(copy, form.schema, form.target) if copy else None,
             tuple(own["refuses_missing"]),
         )
+    if (decider.copy and len(decider.copy.order) != 1) or (
+        decider.habits.vetoes and not isinstance(form.target, ClassTarget)
+    ):
+        raise ValueError("the decider does not fit the target")
     check_same("model", saved.values, decider.values(probes))
     if model is None:
         _logger.warning(
@@ -248,6 +259,8 @@ def _tagged(part: Any) -> dict[str, Any]:
 
 def _untagged(record: dict[str, Any]) -> Any:
     fields = _with_tuples(record)
+    if fields["kind"] == "number":  # NumPy would make objects of huge integers
+        fields |= {name: float(fields[name]) for name in ("span", "centre", "scale")}
     return _KINDS[str(fields.pop("kind"))](**fields)
 
 

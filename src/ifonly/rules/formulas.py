@@ -9,7 +9,8 @@ from ifonly.errors import InputError
 LONGEST_FORMULA = 2_000
 _DEEPEST_BRACKETS = 20
 _TOKEN = re.compile(
-    r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?![\w.]))"
+    # Possessive, or a long run of digits before a letter would take cubic time.
+    r"(?P<number>(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?(?![\w.]))"
     r"|`(?P<quoted>[^`]+)`|(?P<name>[^\W\d][\w.]*)|(?P<mark>[<>=]=|\*\*|\S)"
 )
 _SPELLINGS = {

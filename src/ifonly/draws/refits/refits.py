@@ -21,7 +21,7 @@ from ifonly.tables.frames import Table
 from ifonly.tables.rows import Rows, unchanged
 from ifonly.tables.target import NumberTarget
 
-DEFAULT_REFITS = 100
+DEFAULT_REFITS, MOST_REFITS = 100, 10_000
 # Enough to resolve a confidence of 0.993. Those beyond the first are the *reserve*.
 _MOST_CHECKING = 143
 # A tie goes to the earlier class, in a vote as in a prediction.
@@ -170,6 +170,8 @@ class KeptRefits(Refits):
     @classmethod
     def restored(cls, saved: Saved, form: Form, given: dict[str, Any]) -> Draws:
         fields, codes = saved.fields, saved.arrays["codes"]
+        if not 0 < fields["count"] <= MOST_REFITS:
+            raise ValueError("no file holds so many refits")
         cells = dict(zip((c.name for c in form.schema.columns), codes.T, strict=True))
         rows = unchanged(Table(pd.DataFrame(cells | fields["cells"]), "the training rows"), codes)
         recipe, outcomes = (
