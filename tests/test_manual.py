@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from own_models import library
 
 ROOT = Path(__file__).parents[1]
 # The other pages use the files of these.
@@ -29,6 +30,7 @@ def run_shell(script):
 
 @pytest.mark.filterwarnings("ignore::ifonly.IfonlyWarning")
 def test_the_examples_run(shared_data, tmp_path, monkeypatch):
+    library("lightgbm")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     for page in PAGES:

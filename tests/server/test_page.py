@@ -246,7 +246,6 @@ def test_a_network_with_awkward_names_behind_a_token(page, tmp_path):
         page.get_by_label("token").fill(TOKEN)
         page.keyboard.press("Enter")
         prices = explainer.price_of_certainty(case, GOOD, ranges=True).summary.set_index("asked")
-        print(settled(page).inner_text("#advice"), (tmp_path / "log").read_text())
         assert "; ".join(advice(page)) == prices["changes"][0.9]
         expect(page.locator("#case-name")).to_have_text(f"Case {SCRIPT}")
         assert page.evaluate("window.ran") is None

@@ -36,32 +36,32 @@ class Layout:
 
     def arrange(self, schema: Schema, names: Sequence[str], rows: Rows) -> Any:
         """The columns `names` of those rows."""
-        cases, old, new = rows.cases, rows.old, rows.codes
+        source, old, new = rows.source, rows.old, rows.codes
         positions = {column.name: at for at, column in enumerate(schema.columns)}
         entries = dict(
             zip(schema.input_names, zip(self.labels, self.types, strict=True), strict=True)
         )
         columns = {}
         for name in names:
-            if cases.find(name) is None:
+            if source.find(name) is None:
                 raise InputError(
-                    f"Your model needs the column {name!r}, which is not in {cases.source}; add it."
+                    f"Your model needs the column {name!r}, which is not in {source.source}; "
+                    "add it."
                 )
-            (label, kind), cells = entries[name], cases.column(name).reset_index(drop=True)
-            if name in positions:
-                at = positions[name]
-                column = schema.columns[at]
-                if isinstance(column, NumberColumn) and column.percent:
-                    cells = _percentages(new[:, at], cells, kind)
-                elif isinstance(column, NumberColumn):
-                    cells = _numbers(new[:, at], kind)
-                else:
-                    changed = differences(old[:, at], new[:, at])
-                    cells = _labels(
-                        column, new[:, at], cells.mask(changed) if changed.any() else cells, kind
-                    )
-            else:
+            (label, kind), at = entries[name], positions.get(name)
+            column = None if at is None else schema.columns[at]
+            if isinstance(column, NumberColumn) and not column.percent:
+                columns[label] = _numbers(new[:, at], kind)
+                continue
+            cells = source.column(name).take(rows.positions).reset_index(drop=True)
+            if column is None:
                 cells = _cast(cells, kind)
+            elif isinstance(column, NumberColumn):
+                cells = _percentages(new[:, at], cells, kind)
+            else:
+                changed = differences(old[:, at], new[:, at])
+                cells = cells.mask(changed) if changed.any() else cells
+                cells = _labels(column, new[:, at], cells, kind)
             columns[label] = cells
         frame = pd.DataFrame(columns)
         if self.kind == "array":
@@ -90,8 +90,12 @@ def layout_of(table: Table, schema: Schema) -> Layout:
     return Layout(kind, tuple(labels), tuple(types))
 
 
-def _numbers(codes: np.ndarray, kind: str) -> pd.Series:
+def _numbers(codes: np.ndarray, kind: str) -> Any:
     """In the type that was trained on, unless that would change a value, as an int would 2.5."""
+    if kind == "float64" or (
+        kind == "int64" and (np.abs(codes) < 2**53).all() and not (codes % 1).any()
+    ):
+        return codes.astype(kind)  # the same as below, many times faster
     cells = pd.Series(codes)
     with np.errstate(invalid="ignore", over="ignore"):
         typed = _cast(cells, kind)
