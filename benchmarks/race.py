@@ -1,7 +1,8 @@
-"""ifonly beside DiCE, NICE and ReLax: time, with validity, cost, plausibility and survival."""
+"""ifonly beside DiCE, NICE, ReLax and treecf: time, validity, cost, plausibility and survival."""
 
 import subprocess
 import warnings
+from itertools import product
 from pathlib import Path
 
 import baselines
@@ -10,38 +11,47 @@ import pandas as pd
 from common import add_row, kept, remembered, start_table, timed, version
 from deployed import CASES, Setting, explainer, tables
 from matplotlib.figure import Figure
+from with_treecf import Treecf
 
 import ifonly
 
 TITLES = {"pima": "Pima", "german_credit": "German credit"}
 OURS = ("ifonly", "ifonly with model=")
-TOOLS = (*OURS, "DiCE random", "DiCE genetic", "NICE", "ReLax")
+PEERS = ("DiCE random", "DiCE genetic", "NICE")
+TOOLS = {"LightGBM": (OURS[1], *PEERS, "treecf"), "MLP": (*OURS, *PEERS, "ReLax")}
 BATCH, PROBED_BATCH = 1_000, 60
 
 
-def race(name):
+def race(name, kind):
     """A line for each tool, and the seconds that our fit took."""
-    setting, (train, test, outcome) = Setting(name, "MLP", False), tables(name)
-    folder = kept(f"race-{name}")
+    setting, (train, test, outcome) = Setting(name, kind, False), tables(name)
+    folder, trees = kept(f"race-{name}-{kind}"), kind == "LightGBM"
     folder.mkdir(exist_ok=True)
-    fitting = remembered(
-        f"race-{name}-fit",
-        lambda: timed(lambda: ifonly.fit(train, outcome).save(folder / "alone.ifonly"))[1],
-    )
-    explainer(name, "MLP").save(folder / "deployed.ifonly")
-    ours = ifonly.load(folder / "alone.ifonly")
+    model, file = (setting.model, "deployed.ifonly") if trees else (None, "alone.ifonly")
+
+    def fit():
+        fitted, seconds = timed(ifonly.fit, train, outcome, model=model)
+        fitted.save(folder / file)
+        return seconds
+
+    fitting, ours = remembered(f"race-{name}-{kind}-fit", fit), ifonly.load(folder / file)
+    if not trees:
+        explainer(name, kind).save(folder / "deployed.ifonly")
 
     rows = pd.concat([test, train], ignore_index=True)
     declined = rows[(setting.model.predict(rows) == 0) & (ours.predict(rows)["prediction"] == 0)]
     cases = declined.head(CASES).reset_index(drop=True)
     batch = declined.take(np.resize(np.arange(len(declined)), BATCH))
     lines = {}
-    for tool in TOOLS:
+    for tool in TOOLS[kind]:
         code = version("draws/**/*.py", "search/**/*.py", "verify/*.py")
         place = folder / (f"{tool} {code}" if tool in OURS else tool)
+        rows = batch.head(PROBED_BATCH if tool == OURS[1] and not trees else BATCH)
         try:
-            rows = batch.head(PROBED_BATCH if tool == OURS[1] else BATCH).to_dict("list")
-            report = baselines.run(tool, setting, place, cases, batch=rows)
+            if tool == "treecf":
+                report = with_treecf(setting, cases, rows)
+            else:
+                report = baselines.run(tool, setting, place, cases, batch=rows.to_dict("list"))
         except subprocess.CalledProcessError as error:
             print(f"{tool} would not {'install' if 'pip' in error.cmd else f'run; see {place}'}.")
             continue
@@ -60,12 +70,24 @@ def race(name):
     return pd.DataFrame(lines).T, fitting
 
 
+def with_treecf(setting, cases, batch):
+    """Its genetic search, which is its default. It runs in this process, so it has no cold time."""
+    peer = Treecf(setting)
+    each = [peer.answers("genetic", cases.iloc[[at]]) for at in range(len(cases))]
+    return {
+        "answers": {case: row for answers, _, _ in each for case, row in answers.items()},
+        "cold": np.nan,
+        "each": [seconds for _, _, seconds in each],
+        "batch": [peer.batch_seconds(batch) / len(batch) for _ in range(2)],
+    }
+
+
 def short(time):
-    return f"{time:,.0f}" if time >= 10 else f"{time:.2g}"
+    return "" if np.isnan(time) else f"{time:,.0f}" if time >= 10 else f"{time:.2g}"
 
 
 def plot(results):
-    figure = Figure(figsize=(9.5, 4.4), layout="constrained")
+    figure = Figure(figsize=(9.5, 7.6), layout="constrained")
     measures = {
         "batch": ("ms a case, in a batch (log scale)", short),
         "usable": ("Usable", "{:.0%}"),
@@ -73,7 +95,7 @@ def plot(results):
         "cost": ("Cost", "{:.2f}"),
     }
     grid = figure.subplots(len(results), 4, sharey="row", width_ratios=[1.7, 1, 1, 1])
-    for row, (name, lines) in zip(grid, results.items(), strict=True):
+    for row, ((name, kind), lines) in zip(grid, results.items(), strict=True):
         colours = ["#1d4f91" if tool in OURS else "#aab5c4" for tool in lines.index]
         for axes, (key, (title, style)) in zip(row, measures.items(), strict=True):
             bars = axes.barh(lines.index, lines[key], color=colours, log=key == "batch")
@@ -84,7 +106,7 @@ def plot(results):
             axes.tick_params(left=False)
             axes.spines[:].set_visible(False)
         row[0].set_xlim(0.01, 30 * lines["batch"].max())
-        row[0].set_ylabel(TITLES[name], weight="bold")
+        row[0].set_ylabel(f"{TITLES[name]}\n{kind}", weight="bold")
         row[0].invert_yaxis()
     figure.savefig(Path(__file__).parents[1] / "docs" / "pictures" / "race.png", dpi=110)
 
@@ -92,12 +114,17 @@ def plot(results):
 def main():
     warnings.simplefilter("ignore")
     results = {}
-    for name, title in TITLES.items():
-        results[name], fitting = race(name)
+    for kind, name in product(TOOLS, TITLES):
+        results[name, kind], fitting = race(name, kind)
         times = "Cold, s", "One case, ms", "In a batch, ms"
         quality = "Usable", "Cost", "Plausibility", "LOF inliers", "Survival"
-        start_table(f"race-{name}", f"{title} (our fit: {fitting:.0f} s)", *times, *quality)
-        for line in results[name].itertuples():
+        start_table(
+            f"race-{name}-{kind}",
+            f"{TITLES[name]}, {kind} (our fit: {fitting:.0f} s)",
+            *times,
+            *quality,
+        )
+        for line in results[name, kind].itertuples():
             add_row(
                 line.Index,
                 *map(short, (line.cold, line.one, line.batch)),

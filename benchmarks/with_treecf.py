@@ -37,27 +37,28 @@ class Treecf:
         target = treecf.Target.raw if setting.kind == "forest" else treecf.Target.probability
         self.target = target(range=(0.5 + 1e-9, 1))
 
-    def answers(self, backend):
+    def answers(self, backend, cases=None):
         """Rows by case, how many are proved cheapest, and the seconds, without any setting up."""
         answers, proved, seconds = {}, 0, 0.0
-        inputs = self.encoder.transform(self.setting.cases).astype(float)
-        for number, case in self.setting.cases.iterrows():
+        cases = self.setting.cases if cases is None else cases
+        inputs = self.encoder.transform(cases).astype(float)
+        for own, (number, case) in zip(inputs, cases.iterrows(), strict=True):
             explainer = self._explainer(case)
             with warnings.catch_warnings(action="ignore"):
-                result, taken = timed(
-                    explainer.explain, inputs[number], self.target, backend, SECONDS, seed=0
-                )
+                result, taken = timed(explainer.explain, own, self.target, backend, SECONDS, seed=0)
             seconds += taken
             if isinstance(result, treecf.Counterfactual):
                 answers[number] = self._row(result.x_cf)
                 proved += result.proof == "optimal"
         return answers, proved, seconds
 
-    def batch_seconds(self):
+    def batch_seconds(self, cases=None):
         """Its genetic search on every core. A batch shares its rules, so only without any."""
         weights = {feature: 0.5 for group in self.dummies.values() for feature in group.values()}
         explainer = self._built(weights, [])
-        inputs = self.encoder.transform(self.setting.cases).astype(float)
+        inputs = self.encoder.transform(self.setting.cases if cases is None else cases).astype(
+            float
+        )
         with warnings.catch_warnings(action="ignore"):
             return timed(explainer.explain_batch, inputs, self.target)[1]
 

@@ -323,8 +323,8 @@ class Explainer:
 
         Example:
             >>> plans = explainer.plans(declined, "approved", rules={"vary": ["income", "debt"]})
-            >>> plans.summary["share"].iloc[-1].item()
-            1.0
+            >>> plans.summary["reached"].sum().item() == len(plans.counterfactuals)
+            True
         """
         return Plans(plans(self._fitted, table, Request(desired=desired, count=count, **options)))
 

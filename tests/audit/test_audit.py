@@ -115,7 +115,7 @@ def test_our_own_answers_are_sound(lender, loan_table, tmp_path, seed):
         np.testing.assert_allclose(direct[name], result.summary[name][found])
     result.save(tmp_path / "out.csv")
     from_file = lender.audit(tmp_path / "out.csv", originals=cases, **options).summary
-    assert ((from_file["verdict"] == "sound") == found).all()
+    assert from_file["verdict"].tolist() == ["sound"] * found.sum()
 
 
 def test_pairing(lender, refused):

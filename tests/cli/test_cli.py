@@ -81,7 +81,7 @@ def test_the_demo(run):
     lines = result.stdout.splitlines()
     assert lines[-1] == "40 cases: 40 answered."
     report = Path(result.stderr.split("Saved a report: ")[1].splitlines()[0])
-    assert report.read_text("utf-8").count("<article>") == 40
+    assert report.read_text("utf-8").count("<article ") == 40
     changed = {line.split()[0] for line in lines if "→" in line}
     assert changed
     assert not changed & {"age", "sex"}
@@ -138,7 +138,7 @@ def test_a_terminal_gets_progress_and_a_short_result():
     status, shown = on_a_terminal("explain loans.ifonly loans.csv --desired approved")
     assert status == 0
     assert "Searching" in shown
-    assert shown.count("Row ") == 8
+    assert shown.count("Case A") == 8
     assert "more. Add -o" in shown
 
 

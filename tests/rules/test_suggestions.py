@@ -19,6 +19,7 @@ from ifonly.rules.evidence import find_formulas
 from ifonly.rules.spec import as_rules
 from ifonly.rules.tightening import tightened
 from ifonly.server import answers
+from ifonly.server.service import Service
 from ifonly.tables.training import read_training_data
 
 ONE_NETWORK = {"inference": "mlp", "hidden": ()}
@@ -103,7 +104,9 @@ def test_a_request_to_the_service_can_only_tighten_its_rules(ruled, refused):
     loose = {"vary": ["debt", "owner"], "columns": {"debt": {"min": -50, "max_change": 90}}}
     body = json.dumps({"cases": cases, "desired": "approved", "rules": loose, "plausible": False})
     cells = [
-        c for line in answers.explain(fitted_of(ruled), body)["answers"] for c in line["cells"]
+        c
+        for line in answers.explain(Service(fitted_of(ruled)), body)["answers"]
+        for c in line["cells"]
     ]
     assert {cell["column"] for cell in cells} == {"debt"}
     assert all(max(10, cell["old"] - 15) <= cell["new"] for cell in cells)

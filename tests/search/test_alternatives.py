@@ -11,7 +11,7 @@ from conftest import refusal
 from scipy.stats import binomtest
 from tables_for_tests import linear_explainer, uniform
 
-from ifonly.explain import price
+from ifonly.explain import price, request
 
 TABLE = uniform(decimals=2, a=(0, 1), b=(0, 1), c=(0, 1), d=(0, 1))
 CASE = dict.fromkeys("abcd", 0.1)
@@ -79,7 +79,8 @@ def test_the_price_never_falls_as_confidence_rises(lender, refused):
 
 def test_all_confidences_share_one_deadline(lender, refused, monkeypatch):
     clock = itertools.count(step=2.0)  # each question takes two seconds
-    monkeypatch.setattr(price, "monotonic", lambda: next(clock))
+    for module in (price, request):
+        monkeypatch.setattr(module, "monotonic", lambda: next(clock))
     result = lender.price_of_certainty(refused.head(1), confidences=[0.5, 0.6, 0.7], time_limit=5)
     assert result.summary["status"].tolist() == ["found", "found", "timeout"]
 

@@ -68,8 +68,17 @@ def settled(page):
 
 
 def downloaded(page, what):
+    button = page.get_by_role("button", name=f"Download {what}")
+    if page.context.browser.browser_type.name == "firefox":  # whose driver tells of no downloads
+        page.evaluate(
+            "() => { window.saved = null; URL.createObjectURL = (b) => (saved = b, '#') }"
+        )
+        page.evaluate("() => { HTMLAnchorElement.prototype.click = () => {} }")
+        button.click()
+        page.wait_for_function("() => saved")
+        return page.evaluate("saved.text()")
     with page.expect_download() as download:
-        page.get_by_role("button", name=f"Download {what}").click()
+        button.click()
     return download.value.path().read_text("utf-8")
 
 

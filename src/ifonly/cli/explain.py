@@ -25,6 +25,7 @@ def predict(
     table: options.Cases,
     *,
     threshold: options.Threshold = None,
+    id: options.Id = None,
     own: options.Own,
     output: options.Output = None,
     json: options.Json = False,
@@ -32,8 +33,11 @@ def predict(
 ) -> None:
     """Print each row's prediction and its uncertainty."""
     with running():
+        import numpy as np
+
         from ifonly.explain.question import threshold_for
-        from ifonly.report import export, text
+        from ifonly.report import export, text, words
+        from ifonly.tables.ids import id_cells, id_column
 
         check_export(output, [file, table, own.file])
         fitted = load_aloud(file, own.keywords())
@@ -42,7 +46,14 @@ def predict(
         shown = ""
         if not (output or json):
             limit = ROWS_ON_A_TERMINAL if sys.stdout.isatty() else len(predictions)
-            shown = text.table(predictions.head(limit))
+            named = id_column(cases.source, fitted.schema, fitted.target, id)
+            ids = id_cells(cases.source, named, np.arange(len(cases))).get("id")
+            shown = text.table(
+                predictions.set_axis(predictions.index if ids is None else ids).head(limit)
+            )
+            if "probability" in predictions:
+                sure = words.what_confidence_is(fitted.draws.checking, fitted.draws.description)
+                say(f"Each probability is that of the row's prediction. {sure}")
             if limit < len(predictions):
                 shown += f"\n… and {len(predictions) - limit:,} more. {HINT}"
         deliver(export.beside(cases.source.frame, predictions), output, json, shown)

@@ -33,6 +33,7 @@ def check_request(
     from ifonly.explain.request import read_confidence
     from ifonly.model.inference import Inference
     from ifonly.rules.binding import bind
+    from ifonly.tables.ids import id_column
     from ifonly.tables.training import open_training_table, read_training_data
     from ifonly.verify.desired import for_each_case, read_goal, read_threshold
 
@@ -40,9 +41,8 @@ def check_request(
     table = open_training_table(table, fitting["target"], ignore, categorical)
     if by:
         by.of(table)
-    if request.id is not None:
-        table.position(request.id)
     data = read_training_data(table, fitting["target"], fitting.get("task"), ignore, categorical)
+    id_column(table, data.schema, data.target, request.id)
     how = Inference(fitting.get("inference", "auto"), fitting.get("hidden"), fitting.get("draws"))
     read_confidence(request.confidence, how.most_checking(refits=refits))
     if request.rules:

@@ -46,7 +46,7 @@ def price(fitted: Fitted, case: Table, request: Request, confidences: Any) -> Pr
     if np.ndim(confidences) != 1 or not len(confidences) or None in list(confidences):
         raise InputError(f"confidences must list numbers such as [0.7, 0.9], not {confidences!r}.")
     asked = sorted({read_confidence(confidence, checking) or 0.0 for confidence in confidences})
-    results = cheapest_at(fitted, case, request, asked)
+    results = _cheapest_at(fitted, case, request, asked)
     summary = pd.concat([result.summary for result in results], ignore_index=True)
     summary = summary.drop(columns=["row", "rank", "id"], errors="ignore")
     summary.insert(0, "asked", asked)
@@ -65,7 +65,7 @@ def usual_confidences(checking: int) -> list[float]:
     return [c for c in _CONFIDENCES if votes_needed(c, checking) < checking] or [0.5]
 
 
-def cheapest_at(
+def _cheapest_at(
     fitted: Fitted, case: Table, request: Request, confidences: list[float]
 ) -> list[ExplainResult]:
     """A result for each of those rising confidences, whose costs never fall."""

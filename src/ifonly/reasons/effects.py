@@ -1,5 +1,6 @@
 """Each player's share of each case's shortfall from its reference rows."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -15,7 +16,7 @@ from ifonly._util.batches import BLOCK, batches, joined
 from ifonly._util.threads import core_count, run_all
 from ifonly.draws.own_model import OwnModel
 from ifonly.draws.trees.ensembles import Ensembles
-from ifonly.errors import InputError
+from ifonly.errors import IfonlyWarning, InputError, listing
 from ifonly.model.fitted import Fitted
 from ifonly.reasons import mixtures, trees
 from ifonly.reasons.players import players_of
@@ -57,6 +58,15 @@ class Attribution:
     def __post_init__(self) -> None:
         if self.fitted.schema.image_shape:
             raise InputError("Reasons are for tables; for images, plot the result of explain.")
+        decider, left_out = self.verifier.decider, self.fitted.schema.left_out
+        names = decider.names if decider and not decider.copy else ()
+        if ignored := [name for name in names if left_out.get(name) == "ignored"]:
+            warnings.warn(
+                f"Your model is given the ignored {listing(ignored)}, which cannot show among the "
+                "reasons; if it reads that, fit without ignoring it.",
+                IfonlyWarning,
+                stacklevel=5,
+            )
         self._rows  # noqa: B018, so that a bad reference is refused at once
 
     @cached_property

@@ -264,4 +264,6 @@ def _aligned(frame: pd.DataFrame) -> str:
 
 def table(frame: pd.DataFrame, *, index: bool = True) -> str:
     printable = frame.map(lambda cell: inert(cell) if isinstance(cell, str) else cell)
-    return printable.rename(columns=inert).to_string(index=index, float_format=rounded)
+    return printable.rename(columns=inert, index=lambda name: inert(str(name))).to_string(
+        index=index, float_format=rounded
+    )

@@ -80,16 +80,7 @@ def reasons(service: Service, asked: Asked) -> list[dict[str, Any]]:
 
 
 def advice(service: Service, asked: Asked) -> list[dict[str, Any]]:
-    """At every confidence, so that the slider needs no search."""
-    fitted, table, request = service.fitted, _table(service, asked), _request(service, asked)
-    if confidences := _confidences(service):
-        results = price.cheapest_at(fitted, table, request, confidences)
-    else:
-        results = [explain(fitted, table, request)]
-    return [
-        {"asked": each.context.run["options"]["confidence"], "answers": _answers(each)}
-        for each in results
-    ]
+    return _answers(_explained(service, asked))
 
 
 def result(service: Service, asked: Asked) -> dict[str, Any]:

@@ -48,7 +48,10 @@ def id_cells(table: Table, name: str | None, rows: np.ndarray) -> dict[str, Any]
     """The column `id` for those rows of the table, or no column."""
     if name is None:
         return {}
-    return {"id": (table.column(name) if table.has(name) else table.frame.index).array.take(rows)}
+    cells = (table.column(name) if table.has(name) else table.frame.index).array.take(rows)
+    # Text gets one type, whether it came from a file or a frame.
+    is_text = isinstance(cells.dtype, pd.StringDtype)
+    return {"id": pd.Series(cells.to_numpy(object, na_value=np.nan)).array if is_text else cells}
 
 
 def _are_codes(table: Table, name: str) -> bool:

@@ -14,14 +14,18 @@ export function advicePanel(schema, setup, form, goal, apply) {
   const downloads = document.querySelectorAll("#advice-panel [id^=get-]");
   let shown = null; // the question, its rules, and its answers at each confidence
 
-  function clear(words, className = "quiet") {
-    shown = null;
+  function wait(words, className = "quiet") {
     put("advice", paragraph(className, words));
     put("gist", words);
-    ["reasons", "command", "all"].forEach((id) => put(id));
-    byId("curve").replaceChildren();
+    ["command", "all"].forEach((id) => put(id));
     byId("download-trouble").hidden = true;
     downloads.forEach((button) => (button.disabled = true));
+  }
+
+  function clear(...said) {
+    shown = null;
+    wait(...said);
+    ["reasons", "curve"].forEach((id) => put(id));
   }
 
   function fail(words) {
@@ -31,14 +35,32 @@ export function advicePanel(schema, setup, form, goal, apply) {
     byId("result").ariaBusy = false;
   }
 
-  // As the screen has it: a surer answer stands in where that is cheaper.
-  const level = () => shown.levels[byId("confidence").value] ?? shown.levels[0];
-  const question = () => ({ ...shown.question, confidence: level().asked });
+  const confidences = setup.confidences.length ? setup.confidences : [null];
+  const chosen = () => Math.min(byId("confidence").value, confidences.length - 1);
+  const level = () => shown?.levels[chosen()];
+  const question = () => level() && { ...shown.question, confidence: level().confidence };
+
+  // From the surest down, since a surer answer stands in where it is cheaper.
+  async function search({ question: asked, levels }, signal) {
+    const at = (confidence) => ask("page/advice", { ...asked, confidence }, signal).then((answers) => ({ confidence, answers }));
+    const cost = (each) => each?.answers[0].cost ?? Infinity;
+    const first = await Promise.all(confidences.slice(chosen()).map(at));
+    for (let place = confidences.length - 1; place >= 0; place--) {
+      const own = first.pop() ?? (await at(confidences[place]));
+      levels[place] = cost(levels[place + 1]) < cost(own) ? levels[place + 1] : own;
+      if (place === chosen()) slide();
+      else if (level()) curve();
+    }
+  }
+
+  function curve() {
+    if (setup.confidences.length) drawCurve(byId("curve"), confidences, confidences.map((_, at) => shown.levels[at]?.answers[0].cost), chosen());
+  }
 
   function slide() {
-    const at = Number(byId("confidence").value);
-    byId("confidence").ariaValueText = byId("asked").value = percent(setup.confidences[at] ?? 0);
+    byId("confidence").ariaValueText = byId("asked").value = percent(confidences[chosen()]);
     if (!shown) return;
+    if (!level()) return wait("Searching…");
     const [first] = level().answers;
     const found = first.status === "found";
     put("advice", ...level().answers.map((answer) => answerView(answer, apply)),
@@ -47,7 +69,7 @@ export function advicePanel(schema, setup, form, goal, apply) {
     put("command", asCommand(goal.options(), question()));
     put("all");
     byId("confidence-line").hidden = !setup.confidences.length || first.status === "already";
-    if (setup.confidences.length) drawCurve(byId("curve"), setup.confidences, shown.levels.map((each) => each.answers[0].cost), at);
+    curve();
     downloads.forEach((button) => (button.disabled = button.id === "get-letter" && first.status === "already"));
   }
 
@@ -66,13 +88,11 @@ export function advicePanel(schema, setup, form, goal, apply) {
       if (asked.desired === null) {
         clear(schema.classes ? "Choose the outcome that is wanted." : "Type a bound, to say which outcome is wanted.", "warning");
       } else {
-        asked = { ...asked, case: form.values() };
-        const reasons = schema.plausibility ? ask("page/reasons", asked, signal).catch(() => []) : [];
-        shown = { question: asked, rules: rules.file, levels: await ask("page/advice", asked, signal) };
-        slide();
-        const why = await reasons;
+        shown = { question: { ...asked, case: form.values() }, rules: rules.file, levels: [] };
+        const why = (reasons) => put("reasons", ...reasonsView(reasons));
+        const whyNot = (error) => signal.aborted || put("reasons", paragraph("quiet", error.message));
+        await Promise.all([search(shown, signal), ask("page/reasons", shown.question, signal).then(why, whyNot)]);
         signal.throwIfAborted();
-        put("reasons", ...reasonsView(why));
       }
       byId("result").ariaBusy = false;
     } catch (error) {
@@ -80,5 +100,5 @@ export function advicePanel(schema, setup, form, goal, apply) {
     }
   }
 
-  return { update, fail, slide, question: () => shown && question(), rules: () => shown.rules };
+  return { update, fail, slide, question, rules: () => shown.rules };
 }
