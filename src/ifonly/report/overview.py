@@ -24,15 +24,15 @@ OBSTACLES = {
 _COMMONEST, _MOST_NAMED = 3, 5
 
 
-def of_cases(summary: pd.DataFrame, details: Details) -> dict[str, Any]:
+def of_cases(summary: pd.DataFrame, details: Details, *, way: str = "way") -> dict[str, Any]:
     tally, goals = text.tally(summary), set(details.goals)
     lacking = sum(tally[status] for status in groups.SEARCHED)
     wanted = f"without {goals.pop()}" if len(goals) == 1 else "without the outcome asked for"
     tiles = [
         (tally.total(), "case" if tally.total() == 1 else "cases"),
         (lacking, f"declined ({wanted})"),
-        (tally["found"], "of those have a way"),
-        (lacking - tally["found"], "have none"),
+        (tally["found"], f"of those have a {way}"),
+        (lacking - tally["found"], f"have no {way}"),
     ]
     tiles += [(tally["unreadable"], "unreadable")] * bool(tally["unreadable"])
     return {"tiles": tiles, "total": tally.total(), "lacking": lacking, "found": tally["found"]}

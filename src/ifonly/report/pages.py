@@ -90,7 +90,7 @@ def plans(
         "plans.html",
         context,
         fragment,
-        **overview.of_cases(summary, details),
+        **overview.of_cases(summary, details, way="plan"),
         plans=plans.to_dict("records"),
         lines=_lines(context, shown, details),
         searchable=len(shown) > _FEW_CASES,
