@@ -4,7 +4,8 @@ import subprocess
 import sys
 
 import joblib
-from own_models import LOANS
+from own_models import LOANS, encoded
+from sklearn.ensemble import RandomForestClassifier
 
 SCRIPT = """
 import sys
@@ -17,10 +18,12 @@ for line in sys.argv[1:]:
 """
 
 
-def test_help_and_the_commands_for_trees_import_neither_jax_nor_matplotlib(deployed, tmp_path):
+def test_help_and_the_commands_for_trees_import_neither_jax_nor_matplotlib(tmp_path):
     LOANS.to_parquet(tmp_path / "loans.parquet")
     LOANS[:5].to_parquet(tmp_path / "few.parquet")
-    joblib.dump(deployed, tmp_path / "model.joblib")
+    joblib.dump(
+        encoded(RandomForestClassifier(5, max_depth=4, random_state=0)), tmp_path / "model.joblib"
+    )
     asking = "trees few.parquet --desired approved --confidence 0.5"
     lines = [
         "--help",

@@ -22,6 +22,11 @@ def test_json_is_utf8_on_any_console(monkeypatch):
     assert json.loads(sent.getvalue().decode("utf-8")) == [{"é": "3 → 4 😀"}]
 
 
+def test_a_missing_argument_gets_the_usage(run):
+    for line in ("fit loans.csv", "predict loans.ifonly"):
+        assert "Missing" in run(line, status=2).stderr
+
+
 def test_a_user_without_a_home(run, monkeypatch, tmp_path):
     for name in ("HOME", "XDG_CACHE_HOME", "JAX_COMPILATION_CACHE_DIR"):
         monkeypatch.delenv(name, raising=False)

@@ -92,7 +92,9 @@ def test_forged_arrays_are_refused_or_stay_in_bounds(file):
     """Compiled loops check no index, so a wrong one would end this process."""
     tensors, random, refused = load_file(file), np.random.default_rng(0), []
     names = [
-        name for name in tensors if name.startswith(("draws.", "copy.")) and tensors[name].size
+        name
+        for name in sorted(tensors)
+        if name.startswith(("draws.", "copy.")) and tensors[name].size
     ]
     for name in names * 3:
         array = tensors[name].copy()

@@ -69,7 +69,7 @@ class Refits(Draws):
         if self.noise is not None:
             return values
         # Tamed, since a tree's probability of 0 is an infinite logit.
-        return np.log(values + 1e-15) - _TIE * np.arange(values.shape[2])
+        return np.log(np.maximum(values, 0) + 1e-15) - _TIE * np.arange(values.shape[2])
 
     def _joined(self, models: Any, noise: Any) -> Self:
         noise = None if self.noise is None else np.vstack([self.noise, noise])
