@@ -17,9 +17,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import ifonly
+from ifonly.explain.question import ask
 from ifonly.explain.reasons import reasons
+from ifonly.explain.request import Request
 from ifonly.explainer import fitted_of
 from ifonly.reasons import mixtures
+from ifonly.reasons.effects import ranks_of
+from ifonly.reasons.trees import exact_shares
 
 NAMES, KINDS = ("german_credit", "pima", SMALL_ADULT), ("LightGBM", "forest", "logistic")
 REFERENCE_ROWS, MANY = 100, 1_000
@@ -130,24 +134,23 @@ def _ten_column_model(kind):
 
 
 def confidence():
-    """Each further retraining is explained as a decider of its own, with the same reference."""
+    """Further retrainings rank the columns against the same reference rows."""
     header = "Reported", "Further retrainings", "Mean gap of one reason"
     start_table("reasons-confidence", "Data", "Model", *header)
     for name in NAMES:
         for kind in KINDS:
-            (train, _, outcome), cases = tables(name), Setting(name, kind, False).cases
-            deployed, *others = models(name, kind)[:101]
+            train, cases = tables(name)[0], Setting(name, kind, False).cases
+            ours, (deployed, *others) = explainer(name, kind, "refit"), models(name, kind)[:101]
             passing = train.assign(p=deployed.predict_proba(train)[:, 1]).query("p > 0.5")
             reference = passing.nsmallest(50, "p").drop(columns="p")
-            lines = explainer(name, kind, "refit").reasons(cases, 1, reference=reference)
-            named, votes = list(zip(lines["row"], lines["column"], strict=True)), []
-            for other in others:
-                own = ifonly.fit(train, outcome, model=other, draws=2)
-                # Under this threshold every case lacks the outcome, and the effects are the same.
-                theirs = own.reasons(cases, 1, reference=reference, threshold={1: 1 - 1e-9})
-                theirs = theirs[theirs["effect"] > 0]
-                theirs = set(zip(theirs["row"], theirs["column"], strict=True))
-                votes.append([each in theirs for each in named])
+            lines = ours.reasons(cases, 1, reference=reference)
+            cells, votes = (lines["row"], cases.columns.get_indexer(lines["column"])), []
+            question = ask(fitted_of(ours), Request(desired=1, challengers=others))
+            own, theirs = (question.read(rows).readable() for rows in (cases, reference))
+            for other in question.with_challengers(own).verifier.challengers:
+                players, weights = np.arange(cases.shape[1]), np.array([1.0, -1.0])
+                effects = exact_shares(other.copy, 0, weights, players, own.codes, theirs.codes)
+                votes.append(((ranks_of(effects) < 4) & (effects > 0))[cells])
             survived, reported = np.mean(votes, axis=0), lines["confidence"].to_numpy()
             add_row(
                 name, kind, reported.mean(), survived.mean(), np.abs(reported - survived).mean()

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from kinds import Opaque
 from scipy.special import expit
 
 import ifonly
@@ -46,3 +47,26 @@ def test_format_2_takes_a_model_and_a_network_again():
         explainer.predict_draws(np.ones((2, 2)))[:, 0, 1], expit(np.linspace(7, 9, 8)), rtol=1e-5
     )
     assert explainer.predict(np.zeros((2, 2)))["prediction"].tolist() == [False]
+
+
+def test_format_3_keeps_its_copy_rules_threshold_and_protected_columns():
+    explainer, cases = ifonly.load(FOLDERS[2] / "classes.ifonly"), FOLDERS[2] / "cases.csv"
+    result = explainer.explain(cases, "approved")
+    found = result.summary[result.summary["status"] == "found"]
+    assert len(found)
+    assert (found["probability"] >= 0.55).all()
+    assert found["changes"].str.contains("Income: .* k€").any()
+    assert "Your income is too low." in set(explainer.reasons(cases, "approved")["text"])
+    moved = pd.read_csv(cases, dtype={"branch": str}).eval("owner = ~owner")
+    audit = explainer.audit(moved, "approved", originals=cases, rules={})
+    assert set(audit.summary["broken_rules"]) == {"'owner' is protected"}
+
+
+def test_format_3_fits_other_refits_again():
+    table = pd.read_csv(FOLDERS[2] / "remade.csv")
+    model = Opaque().fit(table.drop(columns="y"), table["y"].to_numpy())
+    draws = ifonly.load(FOLDERS[2] / "remade.ifonly", model=model).predict_draws(
+        {"income": 50, "debt": 20}
+    )
+    saved = [0.59374, 0.5045, 0.45534, 0.54427, 0.5879, 0.49773, 0.53131, 0.58499]
+    np.testing.assert_allclose(draws[:, 0, 1], saved, atol=1e-5)

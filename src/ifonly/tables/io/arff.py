@@ -1,4 +1,7 @@
-"""ARFF files as Weka reads them: dense or sparse, with comments, dates and weights."""
+"""ARFF files as Weka reads them: dense or sparse, with comments, dates and weights.
+
+The libraries fall short: liac-arff refuses dates and cuts 1.7 to 1, and SciPy refuses text.
+"""
 
 import logging
 import re
