@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import refusal
-from own_models import LOANS, encoded
+from own_models import LOANS, boosted, encoded
 from sklearn.linear_model import LogisticRegression
 from tables_for_tests import AWKWARD, awkward_table, real_linear_explainer, uniform
 
@@ -80,6 +80,17 @@ def test_other_cases_or_files_are_refused(result, refitted, tmp_path):
     assert "use audit" in refusal(refitted.read_explanations, CASES, CASES)
     (tmp_path / "other.json").write_text('{"a": 1}')
     assert "not a list of records" in refusal(refitted.audit, tmp_path / "other.json", "approved")
+
+
+def test_the_outcome_is_read_from_the_lines_or_asked_for(tmp_path):
+    table, file = uniform(decimals=2, x=(0, 1), z=(0, 1)), tmp_path / "saved.csv"
+    grades = np.digitize(table["x"], [0.25, 0.5, 0.75])
+    explainer = ifonly.fit(table, grades, model=boosted().fit(table, grades), draws=16)
+    for desired in (3, {2, 3}):
+        (result := explainer.explain(table[:12], desired)).save(file)
+        assert str(explainer.read_explanations(file, table[:12])) == str(result)
+    explainer.explain(table[:12], [0, 3] * 6).save(file)
+    assert "say so with desired" in refusal(explainer.read_explanations, file, table[:12])
 
 
 def test_text_that_a_spreadsheet_would_run_comes_back(tmp_path):

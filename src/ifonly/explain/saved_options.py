@@ -53,7 +53,7 @@ def _recorded(run: dict[str, Any]) -> dict[str, Any]:
 
 
 def _desired(fitted: Fitted, saved: Saved, cases: Table, rows: np.ndarray, threshold: Any) -> Any:
-    """The one class that the lines point to, or None for each case's other class."""
+    """The class or classes that the lines point to, or None for each case's other class."""
     target, status = fitted.target, saved.texts("status")
     unclear = InputError(
         f"{saved.table.source} does not show which outcome was wanted; say so with desired "
@@ -74,6 +74,8 @@ def _desired(fitted: Fitted, saved: Saved, cases: Table, rows: np.ndarray, thres
     wanted = np.where(already, before, 1 - before) if target.width == 2 else after[found | already]
     if len(set(wanted)) == 1:
         return target.classes[wanted[0]]
+    if target.width > 2 and len(wanted) and not np.isin(before[~already], wanted).any():
+        return {target.classes[at] for at in wanted}
     if target.width == 2 and not already.any() and (after == wanted)[found].all():
         return None
     raise unclear

@@ -10,7 +10,7 @@ from ifonly._util.threads import run_all
 from ifonly.plans import selection
 from ifonly.plans.actions import Action, Step, blocks, points_of
 from ifonly.plans.steps import near, steps_for
-from ifonly.plans.sums import Sums
+from ifonly.plans.sums import PER_STEP, Sums
 from ifonly.search.problem import Problem
 
 _ROUNDS = 8
@@ -50,7 +50,7 @@ def search_plans(problem: Problem, count: int) -> list[Action]:
 def _costs(
     problem: Problem, actions: list[Action], hopeful: np.ndarray | None = None
 ) -> np.ndarray:
-    """(actions, cases), as the verifier will see them; infinite where an action fails."""
+    """(actions, cases); infinite where the verifier would refuse the row."""
     costs = np.full((len(actions), len(problem)), np.inf)
 
     def judge(at: np.ndarray, _: Event) -> None:
@@ -65,7 +65,7 @@ def _costs(
         costs[at[rows[left]], cases[left]] = problem.take(cases[left]).cost(points[left])
 
     run_all(judge, blocks(problem.space, len(actions)))
-    return costs
+    return costs + PER_STEP * np.array([[len(each)] for each in actions])
 
 
 def _checks(problem: Problem) -> Iterator[Callable[[Problem, np.ndarray], np.ndarray]]:

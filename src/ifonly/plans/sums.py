@@ -9,6 +9,8 @@ from ifonly.plans.actions import Action, Step, applied, blocks, points_of
 from ifonly.search.problem import Problem
 
 MOST_STEPS = 3
+# Counted with an action's cost while choosing, so that no step is there only to shave that.
+PER_STEP = 0.1
 _FAR = 1e12
 _BEAM, _PROPOSED, _OF_A_COLUMN = 8, 8, 3
 
@@ -51,7 +53,7 @@ class Sums:
             for start in map(list, beam):
                 rooms = self._rooms_after(start)
                 cost = (self.costs + self.costs[start].sum(axis=0)) ** (1 / self.norm)
-                saving = (paid - cost).clip(0)
+                saving = (paid - cost - PER_STEP * (len(start) + 1)).clip(0)
                 worth = (saving * (rooms.min(axis=0) >= 0)).sum(axis=1)
                 hope = worth + 0.5 * (saving * (1 + rooms[0] / lacking).clip(0, 1)).sum(axis=1)
                 hope[np.isin(self.columns, self.columns[start])] = -1

@@ -79,8 +79,9 @@ def _values(context: Context, details: Details, lines: Records, reasons: Records
             for each in (decision, desired)
         )
     else:
-        decision = decision.replace(" = ", " of ")
+        decision = f"an estimated {decision.replace(' = ', ' of ')}"
         desired = desired.replace(" ≥ ", " of at least ").replace(" ≤ ", " of at most ")
+        desired = f"an estimated {desired}"
     return {
         "id": "" if pd.isna(case.get("id")) is True else spell(case["id"]),
         "decision": decision,
