@@ -6,9 +6,10 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from common import add_row, start_table, timed
+from common import TITLES, add_row, start_table, timed
 from deployed import WITH_REFITS, explainer, tables
 
+from ifonly.explain.batches import verify_codes
 from ifonly.explain.question import ask
 from ifonly.explain.request import Request
 from ifonly.explainer import fitted_of
@@ -46,13 +47,13 @@ def one_column_actions(setting, cases):
         yield from (cases.assign(**{name: each.round(decimals)}) for each in values)
 
 
-def brute_force(setting, ours, cases):
-    """How many cases the best three reach, by the verdicts of an audit."""
+def brute_force(setting, question, cases):
+    """How many cases the best three reach, by the verifier's verdicts."""
     rows = pd.concat(one_column_actions(setting, cases), ignore_index=True)
-    rows["ifonly_row"] = np.arange(len(rows)) % len(cases)
-    sound = setting.model.predict(rows[list(cases)]) == 1
-    verdicts = ours.audit(rows[sound], 1, originals=cases, rules=setting.rules).summary["verdict"]
-    sound[sound] = verdicts == "sound"
+    sound, owners = setting.model.predict(rows) == 1, np.arange(len(rows)) % len(cases)
+    originals, codes = question.read(cases).readable(), question.read(rows).codes
+    verifier = question.verifier.with_copies()
+    sound[sound] = verify_codes(verifier, originals.take(owners[sound]), codes[sound]).accepted
     sets = {
         sum(1 << int(at) for at in np.flatnonzero(each)) for each in sound.reshape(-1, len(cases))
     }
@@ -72,7 +73,7 @@ def main():
     start_table("plans", "Setting", *header)
     for setting in WITH_REFITS:
         ours, (cases, others) = explainer(setting.name, setting.kind, "refit"), halves(setting)
-        ours.plans(cases.head(3), 1, rules=setting.rules, count=1)
+        ours.explain(cases.head(1), 1)  # so that compiling is not timed
         plans, seconds = timed(ours.plans, cases, 1, rules=setting.rules)
         question = ask(fitted_of(ours), Request(desired=1, rules=setting.rules))
         problem = pose(question.verifier, question.read(others).readable(), lambda: False)
@@ -82,15 +83,14 @@ def main():
         both = answerable & (taken >= 0)
         costs = question.verifier.policy.costs(problem.cases.codes, codes).sum(axis=1)
         add_row(
-            setting,
+            f"{TITLES[setting.name]}, {str(setting).partition(', ')[2]}",
             len(cases),
             plans.summary["reached"].sum(),
-            brute_force(setting, ours, cases),
+            brute_force(setting, question, cases),
             f"{both.sum()} of {answerable.sum()} ({both.sum() / answerable.sum():.0%})",
             f"{costs[both].mean() / alone['cost'][both].mean():.1f}",
             f"{seconds:.1f}",
         )
-        print(plans)
 
 
 if __name__ == "__main__":
