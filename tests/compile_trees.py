@@ -7,6 +7,6 @@ import ifonly
 
 table = uniform(x=(0, 1), z=(0, 1))
 good = (table["x"] > table["z"]).to_numpy()
-ifonly.fit(table, good, model=LogisticRegression().fit(table, good), draws=16).explain(
-    table.head(2)
-)
+explainer = ifonly.fit(table, good, model=LogisticRegression().fit(table, good), draws=16)
+explainer.explain(table.head(2), ranges=True, rules={"require": ["x * z <= 2"]})
+explainer.reasons(table.head(2))

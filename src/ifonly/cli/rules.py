@@ -9,7 +9,7 @@ from ifonly._util.disk import replacing
 from ifonly.cli import options
 from ifonly.cli.imports import load_aloud
 from ifonly.cli.preflight import check_output
-from ifonly.cli.terminal import running, say
+from ifonly.cli.terminal import print_utf8, running, say
 
 
 @options.with_groups
@@ -32,7 +32,7 @@ def rules(
             say("This model file holds no training rows, so formulas and orderings are not sought.")
         text = as_toml(fitted.suggestions())
         if output is None:
-            print(text, end="")
+            print_utf8([text])
             return
         with replacing(output) as temporary:
             temporary.write_text(text, "utf-8")

@@ -5,7 +5,7 @@ from typing import Any
 
 from ifonly.draws.base import Draws, steering_count
 from ifonly.draws.refits.learners import can_be_cloned
-from ifonly.draws.refits.refits import DEFAULT_REFITS, refit_draws
+from ifonly.draws.refits.refits import DEFAULT_REFITS, MOST_REFITS, refit_draws
 from ifonly.draws.refits.refitter import RefitError, Refitter
 from ifonly.draws.trees.features import UnreadableError
 from ifonly.errors import InputError, require_choice, require_whole
@@ -17,7 +17,7 @@ _NETWORKS = ("mclmc", "nuts", "sgmcmc", "variational", "dropout", "ensemble", "m
 # Up to so many inputs and rows, narrow layers predict as well as wide ones, in half the time.
 _NARROW, _WIDE, _FEW_INPUTS, _FEW_ROWS = (64, 64), (150, 150), 150, 50_000
 _DEFAULT_NETWORKS = 192
-_FEWEST_REFITS, _MOST_REFITS = 4, 10_000
+_FEWEST_REFITS = 4
 
 Made = tuple[Draws, dict[str, Any]]  # and their diagnostics
 
@@ -93,7 +93,7 @@ class Inference:
 
     def _refits(self, data: TrainingData, decider: Decider, *, copies: bool) -> Made:
         count = DEFAULT_REFITS if self.draws is None else self.draws
-        count = require_whole("draws", count, _FEWEST_REFITS, _MOST_REFITS)
+        count = require_whole("draws", count, _FEWEST_REFITS, MOST_REFITS)
         rows = unchanged(data.table, data.codes)
         refitter = Refitter(decider.own, self.refit, rows, data.outcomes, self.seed, copies)
         draws, report = refit_draws(refitter, count)

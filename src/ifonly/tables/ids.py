@@ -50,8 +50,8 @@ def id_cells(table: Table, name: str | None, rows: np.ndarray) -> dict[str, Any]
         return {}
     cells = (table.column(name) if table.has(name) else table.frame.index).array.take(rows)
     # Text gets one type, whether it came from a file or a frame.
-    is_text = isinstance(cells.dtype, pd.StringDtype)
-    return {"id": pd.Series(cells.to_numpy(object, na_value=np.nan)).array if is_text else cells}
+    is_text = pd.api.types.is_string_dtype(cells.dtype)
+    return {"id": cells.to_numpy(object, na_value=np.nan) if is_text else cells}
 
 
 def _are_codes(table: Table, name: str) -> bool:
