@@ -26,7 +26,7 @@ from ifonly.reasons.effects import ranks_of
 from ifonly.reasons.trees import exact_shares
 
 NAMES, KINDS = ("german_credit", "pima", SMALL_ADULT), ("LightGBM", "forest", "logistic")
-REFERENCE_ROWS, MANY = 100, 1_000
+REFERENCE_ROWS, BESIDE_SHAP, MANY = 100, 200, 1_000
 
 
 def declined(name, kind, count):
@@ -38,7 +38,7 @@ def declined(name, kind, count):
 
 
 def least_time(function, *arguments, **options):
-    return min(timed(function, *arguments, **options)[1] for _ in range(3))
+    return min(timed(function, *arguments, **options)[1] for _ in range(2))
 
 
 def as_matrix(lines, cases):
@@ -73,7 +73,7 @@ def exactness_and_speed():
             def encode(rows, encoder=encoder):
                 return pd.DataFrame(2 * encoder.transform(rows).astype(float)).add_prefix("c")
 
-            table, cases = encode(train), encode(declined(name, kind, MANY))
+            table, cases = encode(train), encode(declined(name, kind, BESIDE_SHAP))
             learner = clone(learner).fit(table, outcome)
             cases = cases[learner.predict(cases) == 0]
             ours = fitted_of(ifonly.fit(table, outcome, model=learner))
