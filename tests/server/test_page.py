@@ -13,12 +13,12 @@ from conftest import QUICK, assert_accessible
 from own_models import LOANS, boosted
 from playwright.sync_api import expect
 from serving import served, threaded
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from tables_for_tests import AWKWARD, awkward_table, uniform
 
 import ifonly
 from ifonly.explainer import fitted_of
-from ifonly.server.offered import service_for
+from ifonly.server.offered import listed, service_for
 
 SCRIPT, KIND, GOOD, TARGET, OTHER = AWKWARD
 TOKEN = "open-sesame"
@@ -243,6 +243,16 @@ def test_regression_with_200_columns_keeps_the_advice_in_view(page):
             assert in_view(page, ".verdict")
             assert in_view(page, selector)
             assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_a_case_that_the_model_refuses_is_listed_without_a_decision():
+    table = uniform(x=(0, 1), z=(0, 1))
+    good = (table.sum(axis=1) > 1).to_numpy()
+    explainer = ifonly.fit(table, good, model=LogisticRegression().fit(table, good), draws=4)
+    service = service_for(
+        fitted_of(explainer), table.head(2).assign(x=[1, None]), None, None, print
+    )
+    assert [each["decision"] for each in listed(service)] == [True, None]
 
 
 def test_a_network_with_awkward_names_behind_a_token(page, tmp_path):

@@ -49,12 +49,14 @@ def service_for(
 
 
 def listed(service: Service) -> list[dict[str, Any]]:
-    """Each case's name, and its class or its numbers; None if it cannot be read."""
+    """Each case's name, and its class or its numbers; None if it has no decision."""
     if (table := service.cases) is None:
         return []
     fitted, every = service.fitted, np.arange(len(table))
     codes, complaints = fitted.schema.read(table)
     rows = np.delete(every, list(complaints))
+    if fitted.decider and not fitted.decider.takes(unchanged(table, codes).take(rows)):
+        rows = rows[~np.isnan(codes[rows]).any(axis=1)]  # it may refuse missing cells
     values = fitted.decided(unchanged(table, codes).take(rows))
     if isinstance(fitted.target, ClassTarget):
         values = np.array(fitted.target.classes, object)[decide(values, fitted.threshold)]

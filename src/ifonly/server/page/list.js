@@ -7,7 +7,7 @@ const MOST_SHOWN = 50;
 export function caseList(cases, goal, pick) {
   const wide = matchMedia("(min-width: 76rem)");
   const declined = ({ decision }) => decision !== null && goal.get() !== null && !goal.met(decision);
-  const said = (decision) => (decision === null ? "unreadable" : Array.isArray(decision) ? decision.map(rounded).join(", ") : String(decision));
+  const said = (decision) => (decision === null ? "no decision" : Array.isArray(decision) ? decision.map(rounded).join(", ") : String(decision));
   let [current, drawn] = [null, ""];
 
   function draw(row = current) {
