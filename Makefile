@@ -9,8 +9,9 @@ INSTALL := -m pip install --quiet --no-compile
 demo: .venv/core.installed
 	$(BIN)/ifonly demo
 
+# Two processes share the cores, so idle threads must not spin.
 test: .venv/test.installed
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-lowest: $(LOWEST)/installed
 	$(LOWEST)/bin/python -m pytest $(TESTS)

@@ -28,7 +28,7 @@ def read_pairs(
         counterfactuals = result.rows.take(result.found)
         pairs = result.summary["row"].to_numpy()[result.found]
     saved = open_saved(fitted, counterfactuals)
-    table, kept = saved.table, np.flatnonzero(saved.found)
+    table, kept = saved.table, np.flatnonzero(saved.found | (saved.texts("status") == "unverified"))
     if len(kept) < len(table):
         _logger.warning(f"Rows that are no answer are left out: {len(table) - len(kept):,}.")
         table = table.take(kept)
