@@ -51,6 +51,14 @@ def lacking(what):
 
 
 @pytest.fixture(scope="session", autouse=True)
+def _brief_autoencoder():
+    """Every audit trains one, and few tests read its score."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ifonly.plausibility.autoencoder._MOST_EPOCHS", 100)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))

@@ -53,10 +53,10 @@ QUICK = Plan(
     validation_cases=6,
     test_cases=6,
     retrainings=1,
-    steps=(0.1, 0.3),
+    steps=(0.3,),
     distance_weights=(0.1,),
     iterations=(20,),
-    saliency_grid=((0.2,), (10,)),
+    saliency_grid=((0.1, 0.2), (10,)),
     pixel_grid=((1.0,), (50,)),
 )
 

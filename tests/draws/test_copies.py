@@ -97,7 +97,7 @@ def copy_alone(explainer, folder):
 
 def check_classifier(model, table, labels, fresh, folder, desired):
     """Its copy predicts rows that neither has seen, and its refits get answers that it accepts."""
-    explainer = ifonly.fit(table, labels, model=model, draws=12)
+    explainer = ifonly.fit(table, labels, model=model, draws=8)
     assert explainer.diagnostics["sampler"]["inference"] == "refit"
     ours = copy_alone(explainer, folder).predict(fresh)
     np.testing.assert_allclose(ours["probability"], model.predict_proba(fresh).max(1), atol=1e-5)
@@ -131,7 +131,7 @@ def test_the_categories_of_catboost(one_hot, tmp_path):
 @pytest.mark.parametrize("kind", REGRESSORS)
 def test_regression(kind, tmp_path):
     model, fresh = REGRESSORS[kind]().fit(USEFUL, VALUE), FRESH[USEFUL.columns]
-    explainer = ifonly.fit(USEFUL, VALUE, model=model, draws=12)
+    explainer = ifonly.fit(USEFUL, VALUE, model=model, draws=8)
     ours = copy_alone(explainer, tmp_path).predict(fresh)["prediction"]
     np.testing.assert_allclose(ours, model.predict(fresh), rtol=1e-5)
     for options in (BARE, {"confidence": 0.7}):

@@ -207,8 +207,7 @@ def test_the_command_explains_a_saved_pipeline_without_jax(shared_data, tmp_path
         "-m",
         "ifonly",
         *line.split(),
-        "-o",
-        "report.html",
+        *["--draws", "16", "-o", "report.html"],
     ]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "treelite" in result.stderr

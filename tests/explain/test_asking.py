@@ -56,7 +56,7 @@ def test_a_range_stops_at_a_narrow_dip_of_the_trees():
 
 @pytest.mark.parametrize("learner", [None, boosted, lambda: LogisticRegression(max_iter=2_000)])
 @pytest.mark.parametrize("threshold", [None, {"D": 0.8}, {"C": 0.6}])
-def test_any_of_a_set_of_classes_will_do(learner, threshold):
+def test_any_of_a_set_of_classes_will_do(learner, threshold, caplog):
     how = (
         {"model": learner().fit(TABLE, GRADES), "draws": 4}
         if learner
@@ -72,6 +72,7 @@ def test_any_of_a_set_of_classes_will_do(learner, threshold):
     assert not (result.summary["bound"] > np.fmin(*each) + 1e-9).any()
     assert "A or D" in str(result)
     assert "not all" in refusal(explainer.explain, cases, set("ABCD"))
+    assert "more refits" not in caplog.text
 
 
 @every_kind

@@ -229,7 +229,7 @@ def test_four_classes_by_keyboard_on_a_phone(page):
 def test_regression_with_200_columns_keeps_the_advice_in_view(page):
     table = uniform(decimals=2, **{f"a_rather_long_name_of_column_{n}": (0, 1) for n in range(200)})
     price = 4e5 + 1e5 * table.iloc[:, 0].to_numpy()
-    explainer = ifonly.fit(table, price, model=LinearRegression().fit(table, price), draws=8)
+    explainer = ifonly.fit(table, price, model=LinearRegression().fit(table, price), draws=16)
     with opened(page, explainer, table.head(1).assign(a_rather_long_name_of_column_0=0.5)):
         expect(page.locator(".verdict")).to_have_text("target = 450,000")
         page.get_by_label("target at least").fill("470,000")

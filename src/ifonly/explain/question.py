@@ -164,6 +164,9 @@ def ask(fitted: Fitted, request: Request) -> Question:
             warnings.warn(concern, IfonlyWarning, stacklevel=4)
     confidence = read_confidence(request.confidence, draws.most_checking)
     if confidence and votes_needed(confidence, draws.checking) >= draws.checking:
+        if request.desired is not None and not np.ndim(request.desired):
+            # A wrong label is refused before the wait for more refits.
+            read_goal(request.desired, fitted.target, None, 1, lambda: np.zeros(0))
         draws = draws.extended()
     verifier = Verifier(
         fitted.schema,
