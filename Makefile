@@ -23,8 +23,8 @@ lint: .venv/lint.installed
 	$(BIN)/lint-imports --no-logo
 
 benchmarks: .venv/benchmarks.installed
-	for script in refits trees advice reasons plans race speed command service accuracy confidence optimality smallest sampler scale \
-	    published digits plausibility stability recourse; do \
+	for script in baselines refits trees advice reasons plans race speed command service accuracy confidence optimality smallest \
+	    sampler scale published digits plausibility stability recourse; do \
 	  $(BIN)/python benchmarks/$$script.py || exit 1; \
 	done
 

@@ -24,7 +24,7 @@ def tuned(model, grid, folds):
 
 
 def baselines():
-    mlp = MLPClassifier((150, 150), max_iter=60, random_state=0)
+    mlp = MLPClassifier((64, 64), max_iter=60, random_state=0)
     validation = StratifiedShuffleSplit(2, test_size=0.2, random_state=0)
     return [
         tuned(LogisticRegression(max_iter=2000), {"C": np.logspace(-3, 3, 13)}, 5),

@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import environments
 import numpy as np
 import pandas as pd
 from common import kept
-from deployed import WITH_NETWORKS, WITH_REFITS, tables
+from deployed import WITH_NETWORKS, WITH_REFITS, models, tables
 
 RANDOM_ROWS = 8_000
 RELEASE = "ee67f94"
@@ -116,7 +117,19 @@ def _cheapest(setting, candidates):
     return answers
 
 
-if __name__ == "__main__":  # only the peers, which take longest
-    for each in WITH_REFITS + WITH_NETWORKS:
-        for name in peers(each):
-            print(each, name, len(from_peer(each, name)), flush=True)
+def _ask_peers(setting):
+    for name in peers(setting):
+        print(setting, name, len(from_peer(setting, name)), flush=True)
+
+
+# Only the peers, which take longest. Their answers are not timed, and their limit is of processor
+# time, so two settings run at once, with one thread each.
+if __name__ == "__main__":
+    os.environ["OMP_NUM_THREADS"] = "1"
+    for library in ("DiCE", "NICE"):
+        environments.python(library)
+    settings = WITH_REFITS + WITH_NETWORKS
+    for setting in settings:
+        models(setting.name, setting.kind)  # or two threads would fit the same ones
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(_ask_peers, settings))

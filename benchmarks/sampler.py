@@ -14,7 +14,7 @@ CHAINS, WARM_UP, DRAWS = 4, 100, 192
 
 def network(inputs, labels=None):
     """ifonly's default classifier, written out independently."""
-    for depth, width in enumerate((150, 150, 2)):
+    for depth, width in enumerate((64, 64, 2)):
         fan_in = inputs.shape[1]
         weights = numpyro.sample(f"w{depth}", dist.Normal().expand((fan_in, width)).to_event())
         biases = numpyro.sample(f"b{depth}", dist.Normal().expand((width,)).to_event())

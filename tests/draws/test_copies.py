@@ -131,7 +131,7 @@ def test_the_categories_of_catboost(one_hot, tmp_path):
 @pytest.mark.parametrize("kind", REGRESSORS)
 def test_regression(kind, tmp_path):
     model, fresh = REGRESSORS[kind]().fit(USEFUL, VALUE), FRESH[USEFUL.columns]
-    explainer = ifonly.fit(USEFUL, VALUE, model=model, draws=8)
+    explainer = ifonly.fit(USEFUL, VALUE, model=model, draws=12)
     ours = copy_alone(explainer, tmp_path).predict(fresh)["prediction"]
     np.testing.assert_allclose(ours, model.predict(fresh), rtol=1e-5)
     for options in (BARE, {"confidence": 0.7}):
