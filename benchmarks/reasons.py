@@ -4,6 +4,7 @@ import logging
 import sys
 import tempfile
 import warnings
+from copy import deepcopy
 
 import numpy as np
 import pandas as pd
@@ -61,6 +62,16 @@ def by_shap(learner, kind, cases, reference):
     return -(values[..., 1] if values.ndim == 3 else values)
 
 
+def in_float32(forest):
+    """The same function, since a forest reads float32. SHAP would round some thresholds up."""
+    forest = deepcopy(forest)
+    for tree in forest.estimators_:
+        exact = tree.tree_.threshold
+        near = exact.astype(np.float32)
+        exact[:] = np.where(near > exact, np.nextafter(near, np.float32(-np.inf)), near)
+    return forest
+
+
 def exactness_and_speed():
     """On the encoded columns, each 0 or 1 moved apart so that none form a one-hot group."""
     header = "Largest error", "Of the sum", "ms a case", "SHAP's", "Ratio", "With confidence"
@@ -80,7 +91,10 @@ def exactness_and_speed():
             reference = table[learner.predict(table) == 1].head(REFERENCE_ROWS)
             asked = ours, cases, table.shape[1], reference
             effects = as_matrix(reasons(*asked, voted=False, desired=1).lines, cases)
-            theirs = learner, kind, cases.to_numpy(), reference.to_numpy()
+            same = in_float32(learner) if kind == "forest" else learner
+            assert np.array_equal(same.predict_proba(cases), learner.predict_proba(cases))
+            read_as = np.float32 if kind == "forest" else float
+            theirs = same, kind, cases.to_numpy(read_as), reference.to_numpy(read_as)
             shortfall = score(learner, kind, reference).mean() - score(learner, kind, cases)
             asked = ours, cases, 4, reference
             own, voted = (least_time(reasons, *asked, voted=v, desired=1) for v in (False, True))
