@@ -12,7 +12,7 @@ MOST_STEPS = 3
 # Counted with an action's cost while choosing, so that no step is there only to shave that.
 PER_STEP = 0.1
 _FAR = 1e12
-_BEAM, _PROPOSED, _OF_A_COLUMN = 8, 8, 3
+_BEAM, _PROPOSED, _OF_A_COLUMN = 24, 8, 6
 
 
 class Sums:
