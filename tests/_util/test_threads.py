@@ -1,6 +1,6 @@
 """Jobs on every core, and giving them up."""
 
-from threading import Event
+from threading import Event, current_thread
 
 import pytest
 
@@ -28,3 +28,9 @@ def test_a_failed_job_does_not_abandon_its_caller():
         return run_all(lambda job, _: 1 / job, [1, 2])
 
     assert run_until(Event(), recover) == [1, 0.5]
+
+
+def test_no_thread_outlives_its_jobs():
+    for _ in range(50):
+        threads = run_all(lambda *_: current_thread(), range(4))
+        assert not any(thread.is_alive() for thread in threads)

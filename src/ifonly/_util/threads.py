@@ -104,7 +104,9 @@ def run_all(work: Callable[[Job, Event], Result], jobs: Sequence[Job]) -> list[R
     pool = ThreadPoolExecutor(min(core_count(), len(jobs)))
     try:
         with _ONE_BLAS_THREAD:
-            return list(pool.map(run, jobs))
+            results = list(pool.map(run, jobs))
+        pool.shutdown()  # while its threads live, later ones would each grow a new malloc arena
+        return results
     finally:
         abandoned.set()
         pool.shutdown(wait=False, cancel_futures=True)
