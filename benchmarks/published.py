@@ -11,10 +11,14 @@ CASES = 50
 METHODS = (methods.Gradient(), methods.Saliency(), methods.Wachter())
 
 
+def valid(explainer, method, cases, *, all_draws=False):
+    rows = methods.unverified(explainer, method, cases, all_draws=all_draws)
+    return f"{rows.groupby('ifonly_row')['ifonly_valid'].any().mean():.0%}"
+
+
 def shares(explainer, method, cases):
-    valid = methods.unverified(explainer, method, cases).groupby("ifonly_row")["ifonly_valid"].any()
     found = explainer.explain(cases, method=method).summary["status"] == "found"
-    return f"{valid.mean():.0%} / {found.mean():.0%}"
+    return f"{valid(explainer, method, cases)} / {found.mean():.0%}"
 
 
 def main():
@@ -27,9 +31,13 @@ def main():
     for inference in ("mlp", "ensemble", "dropout", "variational"):
         explainer = ifonly.fit(train, target, inference=inference)
         add_row(
-            f"german_credit, `{inference}`",
+            f"German credit, `{inference}`",
             *(shares(explainer, m, test.head(CASES)) for m in METHODS),
         )
+    start_table(None, "Wachter, following all draws", "Valid")
+    for name in FIVE_TABLES:
+        cases = split(name, 0)[1].head(CASES)
+        add_row(name, valid(fitted(name, 0, 0), methods.Wachter(), cases, all_draws=True))
 
 
 if __name__ == "__main__":
