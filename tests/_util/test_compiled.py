@@ -8,7 +8,9 @@ INNER = "from numba.extending import register_jitable\n@register_jitable\ndef in
 RUN = "from loops.outer import outer; print(outer(), len(outer.stats.cache_hits))"
 
 
-def test_a_loop_is_compiled_anew_after_an_edit_to_another_file_or_damage(tmp_path):
+def test_a_loop_is_compiled_anew_after_an_edit_to_another_file_or_damage(tmp_path, monkeypatch):
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)  # the damage is done beside the source
+
     def result_and_cache_hits():
         command = [sys.executable, "-B", "-c", RUN]
         return subprocess.check_output(command, cwd=tmp_path, text=True).split()
